@@ -32,7 +32,9 @@ def compare(backbone: Backbone, recording: Recording, rng: np.random.Generator) 
         (rate // 10 + int(rng.integers(backbone.hop)), rate // 10),
     )
     audio = np.pad(audio, (0, -len(audio) % backbone.hop))
-    back = backbone.decode(backbone.encode(torch.from_numpy(audio)[None]), [torch.Generator().manual_seed(0)])
+    back = backbone.decode(
+        backbone.encode(torch.from_numpy(audio)[None, None]), [torch.Generator().manual_seed(0)]
+    )
     before, after = (Sound(x, rate, len(audio) / rate) for x in (audio, back[0, 0].numpy()))
 
     levels = [volume.frame_levels(sound) for sound in (before, after)]

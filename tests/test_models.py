@@ -21,7 +21,7 @@ def round_trip():
     backbone = load_backbone(None, pick_device())
 
     def through(audio):
-        latent = backbone.encode(torch.tensor(audio, dtype=torch.float32, device=backbone.device)[None])
+        latent = backbone.encode(torch.tensor(audio, dtype=torch.float32, device=backbone.device)[None, None])
         return backbone.decode(latent, [torch.Generator(backbone.device).manual_seed(0)])[0, 0].cpu().numpy()
 
     return through
@@ -82,5 +82,6 @@ def test_a_long_latent_reads_as_any_stretch_of_it_does(frames, data):
     torch.nn.init.normal_(model.write.weight)
     latent, style = torch.randn(1, frames, 4), torch.randn(1, 4)
     start = data.draw(st.integers(0, frames - 200))
-    whole, part = model(latent, style)[:, start : start + 200], model(latent[:, start : start + 200], style)
+    whole, part = model(latent, style)[0], model(latent[:, start : start + 200], style)[0]
+    whole = whole[:, start : start + 200]
     torch.testing.assert_close(whole[:, 17:-17], part[:, 17:-17], atol=2e-3, rtol=0)

@@ -18,13 +18,18 @@ PLAIN = Recipe(steps=20, eta=0.0, cfg=1.0, terms={"first": Term(), "second": Ter
 class Toy:
     """Every value is drawn from N(the prompt as a number, SPREAD)."""
 
+    distilled = False
+
     def __init__(self):
         self.times = []
 
     def scales(self, t):
         return math.cos(t * math.pi / 2), math.sin(t * math.pi / 2)
 
-    def condition(self, prompts):
+    def warp(self, position, frames):
+        return position
+
+    def condition(self, prompts, seconds, frames):
         return torch.tensor([float(prompt or 0) for prompt in prompts])[:, None, None]
 
     def denoise(self, latent, t, mean):
@@ -43,8 +48,8 @@ def channel_at(channel, value, scale=1.0):
 
 
 def guided_run(recipe, goals, seeds=(0,), model=None):
-    model, sources, times = model or Toy(), generators(*seeds), schedule(recipe.steps)
-    plain = prompted(model, ["0"] * len(seeds), "", recipe.cfg)
+    model, sources, times = model or Toy(), generators(*seeds), schedule(Toy(), recipe.steps, 1)
+    plain = prompted(model, ["0"] * len(seeds), "", recipe.cfg, 1, 1)
     guided = Guided(plain, model, lambda clean, t: {"latent": clean}, goals, recipe, times, sources)
     start = randn([400, 3], sources)
     return sample(
@@ -61,8 +66,8 @@ def guided_run(recipe, goals, seeds=(0,), model=None):
 
 @pytest.mark.parametrize(("eta", "recurrence"), [(0, 1), (0.5, 1), (1, 1), (1, 3)])
 def test_sampling_draws_from_the_models_distribution(eta, recurrence):
-    model, sources, times = Toy(), generators(0), schedule(200)
-    denoise, start = prompted(model, ["2"], "", 1.0), randn([2000, 4], sources)
+    model, sources, times = Toy(), generators(0), schedule(Toy(), 200, 1)
+    denoise, start = prompted(model, ["2"], "", 1.0, 1, 1), randn([2000, 4], sources)
     latent = sample(model, denoise, start, times, sources, eta=eta, recurrence=recurrence, recur_at=times)
     assert (latent.mean(), latent.std()) == pytest.approx((2, SPREAD), abs=0.025)
 
@@ -70,7 +75,12 @@ def test_sampling_draws_from_the_models_distribution(eta, recurrence):
 def test_cfg_pushes_away_from_the_text_to_avoid():
     model, sources = Toy(), generators(0)
     latent = sample(
-        model, prompted(model, ["2"], "1.5", 3.0), randn([2000, 4], sources), schedule(50), sources, eta=0
+        model,
+        prompted(model, ["2"], "1.5", 3.0, 1, 1),
+        randn([2000, 4], sources),
+        schedule(Toy(), 50, 1),
+        sources,
+        eta=0,
     )
     assert latent.mean() == pytest.approx(1.5 + 3 * 0.5, abs=0.03)
 

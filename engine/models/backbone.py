@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -16,6 +17,15 @@ class Estimate(NamedTuple):
     clean: Tensor
     noise: Tensor
     nudge: Tensor | float = 0.0  # added to the next latent as it is
+    hidden: Tensor | None = None  # the denoiser's state halfway up, [batch, frames, hidden_size]
+
+
+class Habits(NamedTuple):
+    """How a model's makers sample it."""
+
+    steps: int
+    cfg: float
+    eta: float
 
 
 class Backbone(Protocol):
@@ -26,31 +36,57 @@ class Backbone(Protocol):
     rate: int
     hop: int  # samples in a latent frame
     channels: int  # of the latent
-    min_frames: int
-    compass: tuple[int, int]  # the lowest and highest MIDI notes that it plays in tune
+    audio_channels: int
+    hidden_size: int
+    size: int  # the denoiser's parameters
+    min_frames: int  # of a take
+    max_frames: int
+    margin: int  # frames that the decoder needs past the last one that is kept
+    fixed_window: bool  # it was trained on `max_frames` only
+    distilled: bool  # it was trained for few steps, each from wholly fresh noise
+    habits: Habits
     hashes: dict[str, str]  # of its weights
-    heads_path: Path
-    examples: Sequence[str]  # varied prompts, for training heads
+    folder: Path | None  # where heads that came with it lie
+    examples: Sequence[str]  # prompts that it was trained on, where known
 
     def scales(self, t: float) -> tuple[float, float]:
         """How much of the clean latent and of the noise are in the latent at time `t`."""
 
+    def warp(self, position: float, frames: int) -> float:
+        """The time at a position in an even schedule from 1 to 0. Both ends stay where they are."""
+
+    def latent_frames(self, frames: int) -> int:
+        """How long a latent its makers would sample for `frames` of sound; at most `max_frames`."""
+
     def encode(self, audio: Tensor) -> Tensor:
-        """From mono [batch, samples]."""
+        """From [batch, 1 or 2, samples], with no randomness."""
 
     def decode(self, latent: Tensor, generators: Sequence[torch.Generator]) -> Tensor:
-        """To [batch, audio channels, samples]."""
+        """To [batch, audio_channels, frames * hop]. Gradients pass through it."""
 
-    def condition(self, prompts: Sequence[str]) -> Any:
-        """All that `denoise` needs of a batch of prompts, worked out once. An empty one means no prompt."""
+    def condition(self, prompts: Sequence[str], seconds: float, frames: int) -> Any:
+        """All that `denoise` needs, worked out once, for `seconds` of sound at the start of `frames`.
 
-    def denoise(self, latent: Tensor, t: float, conditioning: Any) -> Estimate: ...
+        An empty prompt means none.
+        """
 
-    def fall(self, prompt: str) -> float:
-        """How fast the prompt's sound dies away by nature, in dB a second; 0 if it sustains."""
+    def denoise(self, latent: Tensor, t: float, conditioning: Any) -> Estimate:
+        """Gradients pass through it, to `clean`, `noise` and `hidden`."""
+
+    def fall(self, prompt: str) -> float | None:
+        """How fast the prompt's sound dies away by nature, in dB a second: 0 if it sustains, None if unknown."""
 
     def doubts(self, prompt: str) -> list[str]:
         """Sentences that tell the user why this prompt may not come out as meant."""
+
+
+def v_scales(t: float) -> tuple[float, float]:
+    return math.cos(t * math.pi / 2), math.sin(t * math.pi / 2)
+
+
+def v_estimate(latent: Tensor, t: float, v: Tensor, hidden: Tensor) -> Estimate:
+    alpha, sigma = v_scales(t)
+    return Estimate(alpha * latent - sigma * v, sigma * latent + alpha * v, hidden=hidden)
 
 
 def randn(shape: Sequence[int], generators: Sequence[torch.Generator]) -> Tensor:

@@ -25,7 +25,7 @@ class Heads(nn.Module):
 
     def forward(self, clean: Tensor, t: Tensor) -> Features:
         """The features of the audio that sampling will end in, given its clean estimate at time `t`."""
-        outputs = self.body(clean, self.time(time_features(t)))
+        outputs, _ = self.body(clean, self.time(time_features(t)))
         return dict(zip(self.sizes, outputs.split(list(self.sizes.values()), 2), strict=True))
 
 

@@ -105,13 +105,16 @@ class Transformer(nn.Module):
             nn.init.zeros_(layer.weight)
             nn.init.zeros_(layer.bias)
 
-    def forward(self, x: Tensor, conditioning: Tensor) -> Tensor:
+    def forward(self, x: Tensor, conditioning: Tensor) -> tuple[Tensor, Tensor]:
+        """The outputs, and the hidden state after half of the blocks."""
         dtype = self.read.weight.dtype
         x = F.pad(x.to(dtype), (0, 0, 1, 1))
         x = self.read(torch.cat([x[:, :-2], x[:, 1:-1], x[:, 2:]], 2))
         style = self.modulate(F.silu(conditioning.to(dtype))).unflatten(1, (7, 1, -1))
         positions = _positions(x.shape[1], self.reach, x.device, x.dtype)
         x = (x + style[:, 6]).to(dtype)  # under autocast, this keeps the residual stream in full precision
-        for block in self.blocks:
+        for number, block in enumerate(self.blocks):
+            if number == len(self.blocks) // 2:
+                hidden = x
             x = block(x, style[:, :6], *positions)
-        return self.write(rms_norm(x)).float()
+        return self.write(rms_norm(x)).float(), hidden

@@ -50,11 +50,11 @@ class Guided:
         if self.recipe.variance:
             with torch.enable_grad():
                 latent = latent.detach().requires_grad_()
-                clean, noise, _ = self.denoise(latent, t)
+                clean, noise, *_ = self.denoise(latent, t)
                 nudge = -self.recipe.variance * self._descent(latent, clean, t)
             clean, noise = clean.detach(), noise.detach()
         else:
-            clean, noise, _ = self.denoise(latent, t)
+            clean, noise, *_ = self.denoise(latent, t)
         if t in self.listen_at:
             self._listen(clean, t)
         for _ in range(self.recipe.iterations if self.recipe.mean else 0):

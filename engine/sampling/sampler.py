@@ -1,4 +1,7 @@
-"""DDIM over any denoiser. Guidance is a wrapper around the denoiser, so nothing here knows of it."""
+"""DDIM over any denoiser. Guidance is a wrapper around the denoiser, so nothing here knows of it.
+
+With no fresh noise it is Euler's method on a rectified flow, and with all of it, ping-pong sampling.
+"""
 
 from __future__ import annotations
 
@@ -14,22 +17,26 @@ from engine.models.backbone import Backbone, Estimate, randn
 Denoiser = Callable[[Tensor, float], Estimate]
 
 
-def schedule(steps: int, start: float = 1.0) -> list[float]:
-    """Evenly spaced times from `start` down to 0."""
-    return [start * (1 - step / steps) for step in range(steps + 1)]
+def schedule(backbone: Backbone, steps: int, frames: int, start: float = 1.0) -> list[float]:
+    """The times of evenly spaced positions from `start` down to 0."""
+    return [backbone.warp(start * (1 - step / steps), frames) for step in range(steps + 1)]
 
 
-def prompted(backbone: Backbone, prompts: Sequence[str], avoid: str, scale: float) -> Denoiser:
-    """Classifier-free guidance, with both halves in one batch."""
-    conditioning = backbone.condition([*prompts, *[avoid] * len(prompts)])
+def prompted(
+    backbone: Backbone, prompts: Sequence[str], avoid: str, scale: float, seconds: float, frames: int
+) -> Denoiser:
+    """Classifier-free guidance, with both halves in one batch. A scale of 1 needs only the first."""
+    count = len(prompts)
+    conditioning = backbone.condition([*prompts, *[avoid] * count * (scale != 1)], seconds, frames)
 
     def push(both: Tensor) -> Tensor:
-        wanted, unwanted = both.chunk(2)
-        return unwanted.lerp(wanted, scale)
+        return both[count:].lerp(both[:count], scale)
 
     def denoise(latent: Tensor, t: float) -> Estimate:
-        both = backbone.denoise(latent.repeat(2, 1, 1), t, conditioning)
-        return Estimate(push(both.clean), push(both.noise))
+        if scale == 1:
+            return backbone.denoise(latent, t, conditioning)
+        clean, noise, _, hidden = backbone.denoise(latent.repeat(2, 1, 1), t, conditioning)
+        return Estimate(push(clean), push(noise), hidden=None if hidden is None else hidden[:count])
 
     return denoise
 
@@ -54,11 +61,11 @@ def sample(
         (alpha, sigma), (next_alpha, next_sigma) = backbone.scales(t), backbone.scales(later)
         kept = alpha / next_alpha
         lost = math.sqrt(sigma**2 - (kept * next_sigma) ** 2)  # the forward process's noise over this step
-        fresh = eta * next_sigma * lost / sigma
+        fresh = next_sigma if backbone.distilled else eta * next_sigma * lost / sigma
         for repeat in range(recurrence if t in recur_at else 1):
             if repeat:
                 latent = kept * latent + lost * randn(latent.shape[1:], generators)
-            clean, noise, nudge = denoise(latent, t)
+            clean, noise, nudge, _ = denoise(latent, t)
             latent = next_alpha * clean + math.sqrt(max(next_sigma**2 - fresh**2, 0)) * noise + nudge
             if fresh:
                 latent = latent + fresh * randn(latent.shape[1:], generators)

@@ -36,7 +36,7 @@ def sample_takes(
         for name, distance in control.distances(cue, canvas).items()
     }
 
-    plain = prompted(backbone, [cue.prompt] * len(seeds), cue.avoid, recipe.cfg)
+    plain = prompted(backbone, [cue.prompt] * len(seeds), cue.avoid, recipe.cfg, cue.seconds, canvas.frames)
     latent = randn([canvas.frames, backbone.channels], generators)
     # A lane followed at less than full strength starts from less of the rough sound.
     start = 1 - max(
@@ -47,12 +47,12 @@ def sample_takes(
         for control in followed.values():
             audio = control.rough(cue, canvas, audio)
         alpha, sigma = backbone.scales(start)
-        rough = backbone.encode(canvas.tensor(audio)[None])
+        rough = backbone.encode(canvas.tensor(audio)[None, None])
         # What holds still in a latent is its timbre. That part comes from the prompt, not the rough sound.
         rough = rough + (plain(latent, 1.0).clean - rough).mean(1, keepdim=True)
         latent = alpha * rough + sigma * latent
 
-    times = schedule(recipe.steps, start)
+    times = schedule(backbone, recipe.steps, canvas.frames, start)
     guided = Guided(plain, backbone, heads, goals, recipe, times, generators)
     latent = sample(
         backbone,

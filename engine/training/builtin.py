@@ -155,6 +155,5 @@ def _diffusion_loss(model: DiffusionTransformer, clean: Tensor, embedding: Tenso
     t = (torch.arange(count, device=device) + torch.rand(count, device=device)) / count
     alpha, sigma = (t[:, None, None] * math.pi / 2).cos(), (t[:, None, None] * math.pi / 2).sin()
     clean, noise = clean.float(), torch.randn(clean.shape, device=device)
-    return F.mse_loss(
-        model(alpha * clean + sigma * noise, t, model.style(embedding)), alpha * noise - sigma * clean
-    )
+    v, _ = model(alpha * clean + sigma * noise, t, model.style(embedding))
+    return F.mse_loss(v, alpha * noise - sigma * clean)

@@ -54,7 +54,9 @@ def _trajectories(backbone: Backbone, seeds: range) -> list[Tensor]:
     """Clean estimates along the way, their times, and each teacher's reading of the finished audio."""
     rng = random.Random(seeds[0])
     generators = [torch.Generator(backbone.device).manual_seed(seed) for seed in seeds]
-    denoise = prompted(backbone, rng.choices(backbone.examples, k=len(seeds)), "", rng.uniform(1, 3.5))
+    denoise = prompted(
+        backbone, rng.choices(backbone.examples, k=len(seeds)), "", rng.uniform(1, 3.5), 6, FRAMES
+    )
     path: dict[float, Tensor] = {}
 
     def watched(latent: Tensor, t: float) -> Estimate:
@@ -64,7 +66,12 @@ def _trajectories(backbone: Backbone, seeds: range) -> list[Tensor]:
 
     noise = randn([FRAMES, backbone.channels], generators)
     latent = sample(
-        backbone, watched, noise, schedule(rng.randint(KEPT_STEPS + 2, 20)), generators, eta=rng.random()
+        backbone,
+        watched,
+        noise,
+        schedule(backbone, rng.randint(KEPT_STEPS + 2, 20), FRAMES),
+        generators,
+        eta=rng.random(),
     )
     audio = backbone.decode(latent, generators).mean(1)
     *earlier, last = path

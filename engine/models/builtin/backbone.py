@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from engine.devices import fast_dtype, mixed_precision
-from engine.models.backbone import Estimate, randn
+from engine.models.backbone import Estimate, Habits, randn, v_estimate, v_scales
 from engine.models.builtin.autoencoder import CHANNELS, LATENT_HOP
 from engine.models.builtin.denoiser import TEXT_SIZE
 from engine.models.builtin.files import AUTOENCODER, TRANSFORMER, load_autoencoder, load_transformer
@@ -27,17 +27,22 @@ class BuiltIn:
     rate = RATE
     hop = LATENT_HOP
     channels = CHANNELS
-    min_frames = 64
+    audio_channels = 1
+    min_frames, max_frames, margin = 64, 2**20, 2
+    fixed_window = distilled = False
+    habits = Habits(steps=10, cfg=3.0, eta=0.85)
     compass = (33, 95)
 
     def __init__(self, name: str, folder: Path, device: torch.device) -> None:
         self.name, self.device = name, device
+        self.folder: Path | None = folder
         self.heads_path = folder / "heads.safetensors"
         self.spectra = Spectra().to(device)
         self.autoencoder = load_autoencoder(folder).to(device)
         transformer, wordings, self.wording_embeddings = load_transformer(folder)
         self.transformer = transformer.to(device)
         self.transformer.body.to(fast_dtype(device))
+        self.hidden_size, self.size = transformer.width, sum(p.numel() for p in transformer.parameters())
         self.sound_names = list(wordings.values())
         self.hashes = {file.split(".")[0]: file_hash(folder / file) for file in (AUTOENCODER, TRANSFORMER)}
         sentences = SentenceEncoder()
@@ -49,10 +54,16 @@ class BuiltIn:
         ]
 
     def scales(self, t: float) -> tuple[float, float]:
-        return math.cos(t * math.pi / 2), math.sin(t * math.pi / 2)
+        return v_scales(t)
+
+    def warp(self, position: float, frames: int) -> float:
+        return position
+
+    def latent_frames(self, frames: int) -> int:
+        return frames
 
     def encode(self, audio: Tensor) -> Tensor:
-        frames = self.spectra.analyse(audio)
+        frames = self.spectra.analyse(audio.mean(1))
         with mixed_precision(self.device):
             return self.autoencoder.encode(frames)
 
@@ -61,14 +72,12 @@ class BuiltIn:
             frames = self.autoencoder.decode(latent)
         return self.spectra.synthesise(frames, randn([latent.shape[1] * self.hop], generators))[:, None]
 
-    def condition(self, prompts: Sequence[str]) -> Tensor:
+    def condition(self, prompts: Sequence[str], seconds: float, frames: int) -> Tensor:
         embeddings = [self._embed(prompt) if prompt.strip() else torch.zeros(TEXT_SIZE) for prompt in prompts]
         return self.transformer.style(torch.stack(embeddings).to(self.device))
 
     def denoise(self, latent: Tensor, t: float, conditioning: Tensor) -> Estimate:
-        alpha, sigma = self.scales(t)
-        v = self.transformer(latent, latent.new_full((1,), t), conditioning)
-        return Estimate(alpha * latent - sigma * v, sigma * latent + alpha * v)
+        return v_estimate(latent, t, *self.transformer(latent, latent.new_full((1,), t), conditioning))
 
     def fall(self, prompt: str) -> float:
         choice = self.transformer.choose(self._embed(prompt)[None].to(self.device))

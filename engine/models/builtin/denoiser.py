@@ -48,6 +48,6 @@ class DiffusionTransformer(nn.Module):
         """Unit sentence embeddings, or zeros for no prompt, as the conditioning that `forward` takes."""
         return self.choose(embedding) @ self.sounds + self.text(8 * embedding)
 
-    def forward(self, latent: Tensor, t: Tensor, style: Tensor) -> Tensor:
-        """The v-prediction."""
+    def forward(self, latent: Tensor, t: Tensor, style: Tensor) -> tuple[Tensor, Tensor]:
+        """The v-prediction, and the hidden state halfway up."""
         return self.body(latent, torch.cat([self.time(time_features(t)).expand(len(style), -1), style], 1))
