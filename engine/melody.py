@@ -40,7 +40,7 @@ def melody(notes: Sequence[Note]) -> Melody:
     had_chords = False
     struck = 0.0  # the latest start in the chord that line[-1] tops
     for note in sorted(notes, key=lambda note: (note.start, -note.pitch)):
-        if line and note.start < line[-1].end and not _hands_over(line[-1], note):
+        if line and note.start < line[-1].end and not hands_over(line[-1], note):
             top = line[-1]
             had_chords |= note.pitch != top.pitch
             if note.start - struck <= ROLL_STEP and note.start - top.start <= ROLL_SPAN:
@@ -57,7 +57,7 @@ def melody(notes: Sequence[Note]) -> Melody:
     return Melody(tuple(line), had_chords)
 
 
-def _hands_over(old: Note, new: Note) -> bool:
+def hands_over(old: Note, new: Note) -> bool:
     """Whether `old` runs into `new` as in legato playing, rather than sounding with it."""
     overlap = old.end - new.start
     slight = min(max((new.end - new.start) / 2, LEGATO[0]), LEGATO[1])
