@@ -34,16 +34,20 @@ FULL_RANGE = (24.0, 132.0)  # MIDI pitch: 33 Hz to 17 kHz
 
 
 def draw(path: Path | str, cue: Cue, audio: np.ndarray, rate: int, readings: Sequence[Reading]) -> None:
-    """Write a PNG with a panel for each reading, or a bare spectrogram if there is none."""
+    """Write a PNG with a panel for each reading and one for chords, or else a bare spectrogram."""
     mono = Sound(audio, rate, cue.seconds).mono
     shown: list[Reading | None] = [*readings] or [None]
-    figure = Figure(figsize=(12, 1.2 + 2.6 * len(shown)), dpi=110, layout="constrained")
+    with_chords = [reading for reading in readings if reading.chords]
+    count = len(shown) + len(with_chords)
+    figure = Figure(figsize=(12, 1.2 + 2.6 * count), dpi=110, layout="constrained")
     fonts = sorted(set(FONTS) & set(get_font_names()), key=FONTS.index)
     title = textwrap.fill(" ".join(cue.prompt.split()), 100, max_lines=2, placeholder="…")
     figure.suptitle(title, parse_math=False, fontfamily=fonts, fontsize=14)
-    panels = figure.subplots(len(shown), sharex=True, squeeze=False)[:, 0]
-    for axes, reading in zip(panels, shown, strict=True):
+    panels = figure.subplots(count, sharex=True, squeeze=False)[:, 0]
+    for axes, reading in zip(panels, shown, strict=False):
         _panel(axes, mono, reading)
+    for axes, reading in zip(panels[len(shown) :], with_chords, strict=True):
+        _chords(axes, reading)
     panels[-1].set(xlabel="seconds", xlim=(-0.005 * cue.seconds, cue.seconds))  # time 0 clears the frame
     with warnings.catch_warnings():
         # A letter that no installed font has is drawn as a box; the PNG's title keeps it.
@@ -65,6 +69,10 @@ def _panel(axes: Axes, mono: np.ndarray, reading: Reading | None) -> None:
         _events(axes, reading)
     elif reading.lane != "notes":
         axes = _levels(axes, reading)
+    _legend(axes)
+
+
+def _legend(axes: Axes) -> None:
     axes.legend(
         loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderaxespad=0, borderpad=0.2
     )
@@ -94,6 +102,21 @@ def _notes(axes: Axes, mono: np.ndarray, reading: Reading) -> None:
     octaves = np.arange(np.ceil(low / 12) * 12, high, 12)
     axes.set_yticks(octaves, librosa.midi_to_note(octaves))
     axes.set_ylabel("pitch")
+
+
+def _chords(axes: Axes, reading: Reading) -> None:
+    assert reading.times is not None and reading.chords is not None
+    for label, classes, colour, width, alpha in (
+        ("asked", reading.chords.asked, ASKED, 9, 0.6),
+        ("heard", reading.chords.heard, HEARD, 2.5, 1),
+    ):
+        rows = np.where(classes, np.arange(12), np.nan)
+        lines = axes.plot(reading.times, rows, color=colour, lw=width, alpha=alpha, solid_capstyle="butt")
+        lines[0].set_label(label)
+    axes.set_yticks(range(12), librosa.midi_to_note(np.arange(12), octave=False))
+    axes.set(ylabel="pitch class", ylim=(-0.7, 11.7))
+    axes.set_title("chords: the tones asked for, and as many of the strongest heard", loc="left", fontsize=10)
+    _legend(axes)
 
 
 def _levels(axes: Axes, reading: Reading) -> Axes:

@@ -26,6 +26,7 @@ from engine.evaluation.rows import METHODS, ROWS, cues
 from engine.evaluation.scoring import average, score
 from engine.evaluation.sources import SOURCES, SPLITS, source_of, sources
 from engine.evaluation.targets import checks
+from engine.harmony import harmony
 
 RATE = 44100
 TIME = np.arange(8 * RATE) / RATE
@@ -68,6 +69,15 @@ def test_a_tune_is_one_line_in_the_compass(seed, source):
     assert all(0 <= note.start < note.end <= 8 for note in notes)
     assert all(source.compass[0] <= note.pitch <= source.compass[1] for note in notes)
     assert all(a.end <= b.start + 1e-9 and abs(a.pitch - b.pitch) <= 12 for a, b in pairwise(notes))
+
+
+@given(st.integers(), st.sampled_from(ROWS["chords"].sources))
+def test_chords_are_triads_and_sevenths_in_the_compass(seed, source):
+    notes = lanes.chords(Random(seed), source.compass)
+    assert all(source.compass[0] <= note.pitch <= source.compass[1] for note in notes)
+    played = harmony(notes)
+    assert all(0.5 <= gap <= 2 for gap in np.diff(played.starts))
+    assert set(played.classes_at(np.array(played.starts)).sum(axis=1)) <= {3, 4}
 
 
 @given(st.integers())

@@ -121,6 +121,34 @@ def test_a_bend_moves_the_asked_pitch():
     assert scores(cue, tones((Note(0, 1, 60),), 1))["pitch_accuracy"] == pytest.approx(0.5, abs=0.02)
 
 
+def chord(start, end, *pitches):
+    return tuple(Note(start, end, pitch) for pitch in pitches)
+
+
+@pytest.mark.parametrize(
+    ("played", "share"),
+    [((60, 64, 67), 1), ((55, 72, 76), 1), ((60, 63, 67), 2 / 3), ((61, 65, 68), 0), ((), 0)],
+    ids=["same", "inverted", "minor", "sharp", "silent"],
+)
+def test_chord_tones_are_the_share_of_pitch_classes_that_stand_out(played, share):
+    result = scores(cue_of(1, notes=chord(0, 1, 60, 64, 67)), tones(chord(0, 1, *played), 1))
+    assert result["chord_tones"] == pytest.approx(share, abs=0.02)
+    assert "pitch_accuracy" not in result
+
+
+def test_pitch_is_scored_outside_chords_and_chord_tones_within():
+    notes = (*chord(0, 0.6, 60, 64, 67), Note(0.6, 1.2, 69), *chord(1.2, 1.8, 62, 65, 69, 72))
+    (reading,) = measure(cue_of(1.8, notes=notes), tones(notes, 1.8), RATE)
+    assert reading.scores["pitch_accuracy"] == 1
+    assert reading.scores["chord_tones"] > 0.97
+    assert "100% on pitch" in reading.summary
+    assert "% of chord tones heard" in reading.summary
+
+
+def test_a_chord_too_short_to_score_is_left_out():
+    assert scores(cue_of(0.05, notes=chord(0, 1, 60, 64)), np.zeros(RATE)) == {}
+
+
 def test_silence_is_off_pitch():
     assert scores(cue_of(1.2, notes=LINE), np.zeros(RATE)) == {"pitch_accuracy": 0}
 

@@ -39,6 +39,12 @@ def test_no_lane_gives_a_bare_spectrogram_and_any_prompt_stays_text(tmp_path):
     assert (np.abs(middle - 0.35) < 0.15).sum() > 3  # the tone's dark band
 
 
+def test_chords_get_a_panel_of_their_own(tmp_path):
+    cue = replace(CUE, notes=(Note(0, 1, 69), Note(0, 1, 72)), follow={"notes": 1.0})
+    upper, lower = np.array_split(heard_pixels(drawn(tmp_path, cue, TONE, measure(cue, TONE, RATE))), 2)
+    assert lower.sum() > 2000 > upper.sum()
+
+
 @pytest.mark.parametrize(("seconds", "gain"), [(1, 1), (0.05, 0)])
 @pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 def test_every_lane_gets_a_panel(tmp_path, seconds, gain):

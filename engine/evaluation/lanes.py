@@ -17,6 +17,19 @@ RHYTHMS = (
     ((1,), (1,), (0.5, 0.5), (1.5, 0.5), (2,)),
     ((0.5, 0.5), (0.5, 0.5), (0.5, 0.5), (1,), (0.5, 0.25, 0.25), (0.25, 0.25, 0.25, 0.25)),
 )
+# Semitones above the root: major, minor, suspended and diminished triads, and three sevenths.
+CHORDS = (
+    (0, 4, 7),
+    (0, 4, 7),
+    (0, 3, 7),
+    (0, 3, 7),
+    (0, 5, 7),
+    (0, 3, 6),
+    (0, 4, 7, 10),
+    (0, 4, 7, 11),
+    (0, 3, 7, 10),
+)
+LOWEST_CHORD_NOTE = 48  # a close chord is mud below this
 
 
 def drawn_volume(rng: Random) -> Curve:
@@ -85,6 +98,30 @@ def plucks(rng: Random, compass: tuple[int, int]) -> tuple[Note, ...]:
     lengths = [2.0] * 2 + [0.5] * 8
     rng.shuffle(lengths)
     return _pitched(rng, compass, list(pairwise(sum(lengths[:n]) for n in range(len(lengths) + 1))))
+
+
+def chords(rng: Random, compass: tuple[int, int]) -> tuple[Note, ...]:
+    """A new chord every 0.5 to 2 s. In a quarter of the cues they are strummed."""
+    strum, gap = rng.choice((0.0, 0.0, 0.0, 0.015)), rng.choice((0.0, 0.0, 0.08))
+    time, root, notes = 0.0, rng.randrange(12), []
+    while time < SECONDS - 0.5:
+        length = rng.uniform(0.5, 2)
+        end = min(time + length - gap, SECONDS)
+        pitches = _voicing(rng, compass, [(root + step) % 12 for step in rng.choice(CHORDS)])
+        notes += [Note(time + n * strum, end, pitch) for n, pitch in enumerate(pitches)]
+        time, root = time + length, root + rng.choice((2, 3, 5, 5, 7, 9, 10))
+    return tuple(notes)
+
+
+def _voicing(rng: Random, compass: tuple[int, int], classes: list[int]) -> list[int]:
+    """Any inversion, close or with its second note raised an octave, and sometimes with the root below."""
+    low, high = compass
+    floor = rng.randint(max(low, LOWEST_CHORD_NOTE), high - 11)
+    pitches = sorted(floor + (one - floor) % 12 for one in classes)
+    if rng.random() < 0.4 and pitches[1] + 12 <= high:
+        pitches[1] += 12
+    bass = pitches[0] - 1 - (pitches[0] - 1 - classes[0]) % 12
+    return sorted([*pitches, bass] if rng.random() < 0.5 and bass >= low else pitches)
 
 
 def _pitched(

@@ -11,6 +11,7 @@ COLUMNS = {
     "volume.scored_share": ("frames scored", ".0%"),
     "brightness_r": ("brightness r", "+.2f"),
     "notes.pitch_accuracy": ("pitch accuracy", ".1%"),
+    "notes.chord_tones": ("chord tones", ".1%"),
     "notes.tuning_cents": ("tuning, cents", ".0f"),
     "notes.miss_ms": ("note miss, ms", ".0f"),
     "hits.onset_f": ("onset F", ".3f"),

@@ -20,10 +20,14 @@ class Row:
 WITH_GAIN = ("unguided", "fast", "paper", "gain", "ceiling")
 DRUMS = sources("drums")
 TONGUED = sources("clarinet", "bassoon", "saxophone", "trumpet", "trombone", "tuba")
+CHORDAL = sources(
+    "piano", "electric piano", "organ", "accordion", "acoustic guitar", "electric guitar", "harp"
+)
 
 ROWS = {
     "volume": Row(("volume",), sources("held", "ambience"), WITH_GAIN),
     "notes": Row(("notes",), sources("held", "plucked")),
+    "chords": Row(("notes",), CHORDAL),
     "hits": Row(("hits",), sources("drums", "impact")),
     "grid": Row(("grid",), DRUMS),
     "grid-ramp": Row(("grid",), DRUMS),
@@ -56,6 +60,8 @@ def _cue(row: str, split: str, source: Source, rng: Random) -> Cue:
         hits = lanes.marking(rng, beats) if beats else lanes.scattered_hits(rng)
     if row == "flat-pluck":
         notes = lanes.plucks(rng, source.compass)
+    elif row == "chords":
+        notes = lanes.chords(rng, source.compass)
     elif "notes" in followed and beats:
         notes = lanes.line_on(rng, source.compass, lanes.marking(rng, beats))
     elif "notes" in followed:

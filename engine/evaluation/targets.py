@@ -13,6 +13,7 @@ Table = Mapping[tuple[str, str], Mapping[str, float]]  # (row, method) -> scores
 MAIN_SCORES = {
     "volume": "volume.error_db2",
     "notes": "notes.pitch_accuracy",
+    "chords": "notes.chord_tones",
     "hits": "hits.onset_f",
     "grid": "grid.beat_f",
 }
@@ -73,7 +74,8 @@ def _checks(table: Table) -> Iterator[Check]:
     lost = pooled("class_heard", "unguided", "fast") - pooled("class_heard", "fast", "unguided")
     yield Check("class heard, unguided minus fast", lost, 0.1, True)
     for row in STEERING_ROWS:
-        for lane in ROWS[row].lanes if "+" not in row else ():
+        if "+" not in row:
+            lane = row if row in MAIN_SCORES else ROWS[row].lanes[0]
             excess = error(row, lane) - error(row, lane, "paper")
             yield Check(f"{row}: error of fast minus that of paper", excess, 0, True)
     speed_up = pooled("seconds", "paper", "fast") / pooled("seconds", "fast", "paper")

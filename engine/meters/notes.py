@@ -1,48 +1,68 @@
-"""Notes: the share of note frames that pYIN hears within 50 cents."""
+"""Notes: the share of note frames that pYIN hears within 50 cents, and of chord tones that stand out."""
 
 from __future__ import annotations
 
 import librosa
 import numpy as np
+from scipy import ndimage
 
 from engine.cue import Cue
+from engine.harmony import harmony
 from engine.melody import melody
+from engine.meters.chroma import strongest_classes
 from engine.meters.events import inside, median_miss
-from engine.meters.reading import Reading
+from engine.meters.reading import Chords, Reading
 from engine.meters.sound import RATE, Sound
 
 HOP = 441
-TRIM = 0.04  # seconds left out at each end of a note
+TRIM = 0.04  # seconds left out at each end of a note or chord
 TOLERANCE = 0.5  # semitones
 REACH = 14  # semitones searched past the asked notes, so that a wrong octave is heard as one
 SEARCH_LIMITS = (12, 127)  # MIDI pitch
 BIN = 0.2  # semitones; with this width, 50 cents from a note is an edge between two of pYIN's bins
 MIN_FRAME = 2048
 BLOCK, OVERLAP = 1000, 20  # frames tracked at once, which bounds memory, and frames of context around them
+PHRASES = {
+    "pitch_accuracy": "{:.0%} on pitch",
+    "tuning_cents": "median error {:.0f} cents",
+    "chord_tones": "{:.0%} of chord tones heard",
+    "miss_ms": "median miss of starts {:.0f} ms",
+}
 
 
 def read(cue: Cue, sound: Sound) -> Reading:
-    line = melody(cue.notes)
+    line, whole = melody(cue.notes), harmony(cue.notes)
     times = np.arange(0, len(sound.mono), HOP) / RATE
-    asked = line.pitch_at(times)
-    heard = track_pitch(sound.mono, asked)
+    classes = whole.classes_at(times)
+    in_chord = classes.any(axis=1)
+    asked = np.where(in_chord, np.nan, line.pitch_at(times))
+    heard = np.where(in_chord, np.nan, track_pitch(sound.mono, asked))
     scored = np.zeros(len(times), bool)
     for note in line.notes:
         span = (max(note.start, 0) + TRIM, min(note.end, cue.seconds) - TRIM)
         scored[slice(*np.searchsorted(times, span))] = True
-    errors = np.abs(heard - asked)[scored]
-    scores, summary = {}, "notes: none is long enough to score its pitch"
+    steady = _steady(classes)
+    errors = np.abs(heard - asked)[scored & steady & ~in_chord]
+    chords = Chords(classes, strongest_classes(sound.mono, classes.sum(axis=1))) if in_chord.any() else None
+    scores = {}
     if len(errors):
         scores["pitch_accuracy"] = float(np.mean(errors <= TOLERANCE))
-        summary = f"notes: {scores['pitch_accuracy']:.0%} on pitch"
     if not np.isnan(errors).all():
         scores["tuning_cents"] = 100 * float(np.nanmedian(errors))
-        summary += f", median error {scores['tuning_cents']:.0f} cents"
-    starts = inside(line.starts, cue.seconds)
-    scores |= median_miss(starts, sound.attacks.times)
-    if "miss_ms" in scores:
-        summary += f", median miss of starts {scores['miss_ms']:.0f} ms"
-    return Reading("notes", scores, summary, asked, heard, times)
+    if chords and classes[steady].any():
+        scores["chord_tones"] = float(chords.heard[classes & steady[:, None]].mean())
+    scores |= median_miss(inside(whole.starts, cue.seconds), sound.attacks.times)
+    parts = [PHRASES[name].format(value) for name, value in scores.items()]
+    if not scores.keys() - {"miss_ms"}:
+        parts.insert(0, "none is long enough to score its pitch")
+    return Reading("notes", scores, f"notes: {', '.join(parts)}", asked, heard, times, chords)
+
+
+def _steady(classes: np.ndarray) -> np.ndarray:
+    """Frames more than `TRIM` from any start, change or end of a chord."""
+    size = 2 * round(TRIM * RATE / HOP) + 1
+    ever = ndimage.maximum_filter1d(classes, size, axis=0, mode="constant")
+    return (ever == ndimage.minimum_filter1d(classes, size, axis=0, mode="constant")).all(axis=1)
 
 
 def track_pitch(mono: np.ndarray, asked: np.ndarray) -> np.ndarray:

@@ -3,8 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+
+
+class Chords(NamedTuple):
+    """Pitch classes as bool [times, 12], from C."""
+
+    asked: np.ndarray
+    heard: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,3 +25,4 @@ class Reading:
     asked: np.ndarray
     heard: np.ndarray
     times: np.ndarray | None = None
+    chords: Chords | None = None  # of the notes lane, where it holds any
