@@ -1,0 +1,123 @@
+"""The library's autoencoder, run in pieces of bounded size and with noise that can be repeated."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+from torch.utils.checkpoint import checkpoint
+
+PIECE = 2**19  # samples that are worked on at once, besides their context
+GRADIENT_PEAK = 2**-4  # far from both ends of float16
+
+
+class OwnNoise(TorchFunctionMode):
+    """Within it, the noise that the library draws comes from `seed`, or is zero if that is None."""
+
+    def __init__(self, seed: int | None, device: torch.device) -> None:
+        super().__init__()
+        self.generator = None if seed is None else torch.Generator(device).manual_seed(seed)
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is not torch.randn_like:
+            return func(*args, **(kwargs or {}))
+        zeros = torch.zeros_like(args[0])
+        return zeros if self.generator is None else zeros.normal_(generator=self.generator)
+
+
+def draw_seed(generator: torch.Generator) -> int:
+    return int(torch.randint(2**62, (), generator=generator, device=generator.device))
+
+
+class Codec:
+    def __init__(self, pretransform: Any, dtype: torch.dtype) -> None:
+        self.pretransform, self.dtype = pretransform, dtype
+        self.hop: int = pretransform.downsampling_ratio
+        self.audio_channels: int = pretransform.io_channels
+        autoencoder = pretransform.model
+        patch = autoencoder.pretransform.downsampling_ratio if autoencoder.pretransform else 1
+        self.margin, self.block = _reach(autoencoder.decoder, 1)
+        self.encoder_margin, _ = _reach(autoencoder.encoder, patch / self.hop)
+
+    def encode(self, audio: Tensor) -> Tensor:
+        if audio.shape[1] != self.audio_channels:
+            audio = audio.mean(1, keepdim=True).expand(-1, self.audio_channels, -1)
+        audio = nn.functional.pad(audio, (0, -audio.shape[-1] % self.hop)).to(self.dtype)
+
+        def one(take: Tensor) -> Iterator[Tensor]:
+            for first, start, stop, last in self._pieces(take.shape[-1] // self.hop, self.encoder_margin):
+                with OwnNoise(None, take.device):  # which leaves the mean
+                    latent = self.pretransform.encode(take[..., first * self.hop : last * self.hop])
+                yield latent[..., start - first : stop - first]
+
+        return torch.cat([torch.cat([*one(take)], -1) for take in audio.split(1)]).mT.float()
+
+    def decode(self, latent: Tensor, generators: Sequence[torch.Generator]) -> Tensor:
+        pieces = self._pieces(latent.shape[1], self.margin)
+        run: Callable[..., Tensor] = self._decode
+        if latent.requires_grad and len(pieces) * len(latent) > 1:  # hold one piece's activations at a time
+            run = lambda *inputs: checkpoint(self._decode, *inputs, use_reentrant=False)  # noqa: E731
+
+        def one(take: Tensor, generator: torch.Generator) -> Iterator[Tensor]:
+            for first, start, stop, last in pieces:
+                piece = take[..., first:last].contiguous()
+                audio = run(piece, draw_seed(generator))
+                if audio.requires_grad:
+                    _rescale_gradient(piece, audio)
+                yield audio[..., (start - first) * self.hop : (stop - first) * self.hop]
+
+        takes = zip(latent.mT.split(1), generators, strict=True)
+        return torch.cat([torch.cat([*one(take, generator)], -1) for take, generator in takes])
+
+    def _decode(self, latent: Tensor, seed: int) -> Tensor:
+        with OwnNoise(seed, latent.device):
+            return self.pretransform.decode(latent.to(self.dtype)).float()
+
+    def _pieces(self, frames: int, margin: int) -> list[tuple[int, int, int, int]]:
+        """Frames `start` to `stop` come out exact from `first` to `last`. Cuts fall between blocks."""
+        size, context = (math.ceil(count / self.block) * self.block for count in (PIECE / self.hop, margin))
+        return [
+            (max(start - context, 0), start, min(start + size, frames), min(start + size + context, frames))
+            for start in range(0, frames, size)
+        ]
+
+
+def _rescale_gradient(source: Tensor, result: Tensor) -> None:
+    """A loss averaged over samples has gradients too small for float16; carry them back at a fixed size."""
+    scale = result.new_ones(())
+
+    def lift(gradient: Tensor) -> Tensor:
+        return gradient / scale.copy_(gradient.abs().amax().clamp_min(1e-30) / GRADIENT_PEAK)
+
+    result.register_hook(lift)
+    source.register_hook(lambda gradient: gradient * scale)
+
+
+def _reach(network: nn.Module, step: float) -> tuple[int, int]:
+    """How many latent frames a change spreads each way, and the frames in a block of attention.
+
+    `step` is the length of one position of the input, in latent frames.
+    """
+    reach, block = 0.0, 1
+    for layer in network.modules():
+        if isinstance(layer, nn.ConvTranspose1d):
+            step /= layer.stride[0]
+            reach += (layer.kernel_size[0] - layer.stride[0]) / 2 * step
+        elif isinstance(layer, nn.Conv1d):
+            reach += (layer.dilation[0] * (layer.kernel_size[0] - 1) + 1 - layer.stride[0]) / 2 * step
+            step *= layer.stride[0]
+        elif hasattr(layer, "sliding_window_latents"):  # a resampling transformer of Stable Audio 3
+            stage: Any = layer
+            coarse = step * stage.stride if stage.type == "encoder" else step
+            step = coarse if stage.type == "encoder" else coarse / stage.stride
+            if stage.sliding_window_latents:
+                reach += stage.transformer_depth * max(stage.sliding_window_latents) * coarse
+            else:
+                span = stage.chunk_size // stage.stride
+                reach += (span - 1 + span / 2 * stage.chunk_midpoint_shift) * coarse
+                block = math.lcm(block, math.ceil(span * coarse))
+    return math.ceil(reach), block
