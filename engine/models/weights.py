@@ -12,16 +12,14 @@ from safetensors.torch import save
 from torch import Tensor
 
 from engine.errors import CueLatchError
+from engine.files import write_whole
 
 FORMAT = 1
 
 
 def write_weights(path: Path, tensors: dict[str, Tensor], **notes: Any) -> None:
     halves = {name: tensor.detach().half().cpu().contiguous() for name, tensor in tensors.items()}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
-    partial.write_bytes(save(halves, {"cuelatch": json.dumps({"format": FORMAT, **notes})}))
-    partial.replace(path)
+    write_whole(path, save(halves, {"cuelatch": json.dumps({"format": FORMAT, **notes})}))
 
 
 def read_weights(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:

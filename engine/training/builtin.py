@@ -23,7 +23,7 @@ from engine.models.builtin.spectra import SPECTRUM_SIZE
 from engine.models.builtin.text import SentenceEncoder
 from engine.training.data.pool import Pool, fill_pool, level_curves, vary
 from engine.training.data.recordings import load_recordings, usable_rows, write_credits
-from engine.training.loop import Report, fit
+from engine.training.loop import Report, fit, team
 
 AUTOENCODER_CROP = 32  # latent frames
 CHOOSER_EXAMPLES = 8192
@@ -48,7 +48,9 @@ def train_builtin(
     transformer = (load_transformer(start_from)[0] if start_from else DiffusionTransformer(width)).to(device)
     sentences = SentenceEncoder()
     rows = usable_rows(corpus, "train")
-    write_credits(folder / "credits.csv", rows)
+    processes = team(device)
+    if processes.is_main_process:
+        write_credits(folder / "credits.csv", rows)
     pool = fill_pool(load_recordings(corpus, rows), clips, device, report)
     batch, crop, variants = (28, 96, 3) if device.type == "cpu" else (256, 160, 8)
 
@@ -57,7 +59,8 @@ def train_builtin(
     draw = partial(_draw_spectra, pool, 2 * batch)
     loss = partial(_autoencoder_loss, autoencoder, pool.octaves)
     run("autoencoder", autoencoder, draw, loss, minutes=autoencoder_minutes)
-    save_autoencoder(folder, autoencoder)
+    if processes.is_main_process:
+        save_autoencoder(folder, autoencoder)
 
     latents = _encode(pool, autoencoder, batch, crop, variants, report)
     embeddings = torch.from_numpy(sentences(pool.prompts))
@@ -65,7 +68,9 @@ def train_builtin(
         _learn_sounds(transformer, embeddings, pool)
     draw = partial(_draw_latents, latents, embeddings.to(device), batch)
     run("transformer", transformer, draw, partial(_diffusion_loss, transformer), minutes=transformer_minutes)
-    save_transformer(folder, transformer, pool.wordings, torch.from_numpy(sentences(list(pool.wordings))))
+    if processes.is_main_process:
+        save_transformer(folder, transformer, pool.wordings, torch.from_numpy(sentences(list(pool.wordings))))
+    processes.wait_for_everyone()
 
 
 def _draw_spectra(pool: Pool, count: int) -> tuple[Tensor, ...]:

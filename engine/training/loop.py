@@ -1,29 +1,66 @@
-"""The training loop that every network here shares."""
+"""The training loop that every network here shares. Accelerate spreads it over processes and machines."""
 
 from __future__ import annotations
 
+import io
 import math
+import os
 import shutil
 import time
 from collections.abc import Callable
+from datetime import timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
-from engine.devices import mixed_precision
+from engine.devices import mixed_precision, pick_device
 from engine.errors import CueLatchError
+from engine.files import write_whole
+
+if TYPE_CHECKING:
+    from accelerate import Accelerator
 
 Report = Callable[[str, float, str], None]  # stage, fraction of it done, a remark
 
 WARM_UP_STEPS = 100
 COMPILE_MINUTES = {"cuda": 0.03, "cpu": 5.0, "mps": math.inf}  # the shortest run that repays compiling
+COMPILE_STEPS = 1000  # the same, on a CPU
 CHECKPOINT_SECONDS = 60.0
+REPORT_STEPS = 10
 INNER_MATRICES = tuple(f"{layer}.weight" for layer in ("qkv", "out", "up", "down", "merge", "split"))
 
 
-def checkpoint_path(folder: Path, stage: str) -> Path:
-    return folder / f"{stage}.checkpoint"
+def team(device: torch.device) -> Accelerator:
+    """The processes that `accelerate launch` started, or else this one alone."""
+    try:
+        from accelerate import Accelerator, InitProcessGroupKwargs
+    except ImportError as error:
+        raise CueLatchError("Training needs the train extra: pip install '.[train]'.") from error
+    patient = InitProcessGroupKwargs(timeout=timedelta(days=1))  # some stages run in the first process alone
+    return Accelerator(
+        cpu=device.type == "cpu", device_placement=False, mixed_precision="no", kwargs_handlers=[patient]
+    )
+
+
+def training_device(name: str | None) -> torch.device:
+    """As `pick_device`, except that each of several processes gets a card of its own."""
+    device = pick_device(name)
+    if "LOCAL_RANK" not in os.environ or device.type == "cpu":
+        return device
+    return team(device).device
+
+
+class _Objective(nn.Module):
+    """A model whose forward pass is its loss, which is what Accelerate can wrap."""
+
+    def __init__(self, model: nn.Module, loss: Callable[..., Tensor]) -> None:
+        super().__init__()
+        self.model, self.loss = model, loss
+
+    def forward(self, *batch: Tensor) -> Tensor:
+        return self.loss(*batch)
 
 
 def fit(
@@ -32,50 +69,43 @@ def fit(
     draw: Callable[[], tuple[Tensor, ...]],
     loss: Callable[..., Tensor],
     *,
-    minutes: float,
+    minutes: float = math.inf,
+    steps: float = math.inf,
     learning_rate: float,
     folder: Path,
     report: Report,
 ) -> None:
-    """Lower `loss(*draw())` for `minutes`, carrying on from the stage's checkpoint in `folder`, if any.
+    """Lower `loss(*draw())` for `minutes` or `steps`, from the stage's checkpoint in `folder`, if any.
 
-    Muon trains the inner matrices and AdamW the rest. The rate falls by the clock, so it ends at zero.
+    Every process draws the same batch and takes its own rows of it, so `loss` must be a mean over rows.
+    Muon trains the inner matrices and AdamW the rest. The rate falls to zero at the end.
     """
     device = next(model.parameters()).device
-    named = dict(model.named_parameters())
-    inner = {name for name in named if name.endswith(INNER_MATRICES)}
-    optimisers = (
-        torch.optim.Muon(
-            [named[name] for name in sorted(inner)], weight_decay=0.03, adjust_lr_fn="match_rms_adamw"
-        ),
-        torch.optim.AdamW(
-            [p for name, p in named.items() if name not in inner], betas=(0.9, 0.98), fused=True
-        ),
-    )
+    processes = team(device)
+    optimisers = _optimisers(model)
     parts: tuple[nn.Module | torch.optim.Optimizer, ...] = (model, *optimisers)
-    step, spent, checkpoint = 0, 0.0, checkpoint_path(folder, stage)
+    step, spent, checkpoint = 0, 0.0, folder / f"{stage}.checkpoint"
     if checkpoint.exists():
         step, spent, states = torch.load(checkpoint, device, weights_only=True)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
 
     def save() -> None:
-        checkpoint.parent.mkdir(parents=True, exist_ok=True)
-        torch.save((step, spent, [part.state_dict() for part in parts]), checkpoint.with_suffix(".partial"))
-        checkpoint.with_suffix(".partial").replace(checkpoint)
+        if processes.is_main_process:
+            torch.save((step, spent, [part.state_dict() for part in parts]), data := io.BytesIO())
+            write_whole(checkpoint, data.getbuffer())
 
-    if minutes >= COMPILE_MINUTES[device.type] and shutil.which("g++"):
+    long = COMPILE_MINUTES[device.type] <= minutes < math.inf
+    if (long or (device.type == "cpu" and COMPILE_STEPS <= steps < math.inf)) and shutil.which("g++"):
         loss = torch.compile(loss, dynamic=False)
+    objective = processes.prepare(_Objective(model.train().requires_grad_(True), loss))
     recent: list[Tensor] = []
-    saved, reported, last = spent, spent, None
-    model.train().requires_grad_(True)
-    while spent < 60 * minutes:
-        fraction = spent / (60 * minutes)
-        with mixed_precision(device):
-            value = loss(*draw())
-        value.backward()
-        nn.utils.clip_grad_norm_(named.values(), 1.0)
+    saved, last = spent, None
+    while (fraction := max(spent / 60 / minutes if minutes else 1, step / steps)) < 1:
         step += 1
+        value = _own_share(objective, draw, step, processes)
+        processes.backward(value)
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = learning_rate * min(
                 step / WARM_UP_STEPS, 1, (1 - fraction) / 0.7
@@ -84,15 +114,41 @@ def fit(
             optimiser.zero_grad()
         recent.append(value.detach())
         now = time.monotonic()
-        spent, last = spent + (now - last if last else 0), now  # the first step compiles, and is not counted
-        if spent - reported > 1:
-            mean = torch.stack(recent).mean()
+        lap, last = now - last if last else 0.0, now  # the first step compiles, and is not counted
+        if processes.num_processes > 1:  # all must stop at the same step
+            lap = float(processes.reduce(value.new_tensor(lap), "mean"))
+        spent += lap
+        if step % REPORT_STEPS == 0:
+            mean, recent = processes.reduce(torch.stack(recent).mean(), "mean"), []
             if not mean.isfinite():
                 raise CueLatchError(f"Training the {stage} diverged at step {step}.")
             report(stage, fraction, f"step {step}, loss {mean:.4f}")
-            recent, reported = [], spent
-        if spent - saved > CHECKPOINT_SECONDS:
-            save()
-            saved = spent
+            if spent - saved > CHECKPOINT_SECONDS:
+                save()
+                saved = spent
     save()
+    processes.free_memory()
     model.eval().requires_grad_(False)
+
+
+def _own_share(
+    objective: nn.Module, draw: Callable[[], tuple[Tensor, ...]], step: int, processes: Accelerator
+) -> Tensor:
+    """This process's loss, weighted so that the mean over processes is that of the whole batch."""
+    index, count = processes.process_index, processes.num_processes
+    torch.manual_seed(step)
+    batch = draw()
+    torch.manual_seed(step + ((index + 1) << 24))  # for any noise that the loss draws itself
+    own = [rows[index::count] for rows in batch]
+    with mixed_precision(own[0].device):
+        return objective(*own) * (count * len(own[0]) / len(batch[0]))
+
+
+def _optimisers(model: nn.Module) -> tuple[torch.optim.Optimizer, ...]:
+    named = dict(model.named_parameters())
+    inner = [p for name, p in named.items() if name.endswith(INNER_MATRICES)]
+    rest = [p for name, p in named.items() if not name.endswith(INNER_MATRICES)]
+    return (
+        torch.optim.Muon(inner, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(rest, betas=(0.9, 0.98), fused=True),
+    )
