@@ -1,4 +1,4 @@
-"""`train` and `prepare`, for seconds, on a corpus of a few made-up recordings."""
+"""`train`, for seconds, on a corpus of a few made-up recordings."""
 
 import csv
 import json
@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 
 from engine.controls import CONTROLS
 from engine.devices import pick_device
-from engine.models.builtin.files import AUTOENCODER, SHIPPED, TRANSFORMER
-from engine.models.weights import read_weights, write_weights
+from engine.models import crepe
+from engine.models.builtin.files import TRANSFORMER
+from engine.models.weights import read_weights
 from engine.training.data import scores, sounds
 from engine.training.loop import fit
 
@@ -46,11 +47,23 @@ def corpus(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("fluidsynth"), reason="needs fluidsynth")
-def test_train_makes_a_model_that_renders_and_leaves_out_what_it_must(cuelatch, corpus, tmp_path):
+def test_train_makes_a_model_that_renders_and_leaves_out_what_it_must(cuelatch, corpus, tmp_path, hurried):
     model = tmp_path / "model"
-    brief = ("--autoencoder-minutes", 0.001, "--transformer-minutes", 0.001, "--head-minutes", 0.001)
+    brief = ("--autoencoder-minutes", 0.001, "--transformer-minutes", 0.001, "--head-steps", 1, "--cues", 2)
     trained = cuelatch(
-        "train", model, "--corpus", corpus, "--clips", 12, "--width", 256, "--trajectories", 2, *brief
+        "train",
+        model,
+        "--corpus",
+        corpus,
+        "--clips",
+        12,
+        "--width",
+        256,
+        "--audio-minutes",
+        0.1,
+        "--lanes",
+        "volume",
+        *brief,
     )
     assert trained.code == 0, trained.err
     assert (
@@ -69,22 +82,6 @@ def test_train_makes_a_model_that_renders_and_leaves_out_what_it_must(cuelatch, 
     assert audio.std() > 0
 
 
-def test_a_model_without_its_own_heads_says_to_prepare_it(cuelatch, tmp_path):
-    for name in (AUTOENCODER, TRANSFORMER):
-        shutil.copy(SHIPPED / name, tmp_path)
-    words = ("render", "rain", "--model", tmp_path, "-o", tmp_path)
-    assert "no control heads yet; run cuelatch prepare" in cuelatch(*words).err
-
-    tensors, notes = read_weights(SHIPPED / "heads.safetensors")
-    write_weights(
-        tmp_path / "heads.safetensors", tensors, sizes=notes["sizes"], model={"transformer": "another"}
-    )
-    assert "made for other weights; run cuelatch prepare" in cuelatch(*words).err
-
-    (tmp_path / "heads.safetensors").write_bytes(b"cut short")
-    assert "cannot be read" in cuelatch(*words).err
-
-
 class Line(torch.nn.Module):
     def __init__(self):
         super().__init__()
@@ -95,11 +92,20 @@ def test_training_carries_on_from_its_checkpoint(tmp_path):
     def train(minutes):
         model, losses = Line().to(pick_device()), []
 
-        def loss():
+        def loss(rows):
             losses.append(sum((p - 1).square().sum() for p in model.parameters()))
             return losses[-1]
 
-        fit("line", model, tuple, loss, minutes=minutes, learning_rate=0.5, folder=tmp_path, report=print)
+        fit(
+            "line",
+            model,
+            lambda: (torch.zeros(1),),
+            loss,
+            minutes=minutes,
+            learning_rate=0.5,
+            folder=tmp_path,
+            report=print,
+        )
         return losses[0].item(), sum((p - 1).square().sum() for p in model.parameters()).item()
 
     (start, reached), (resumed, _) = train(0.005), train(0.01)
@@ -113,19 +119,40 @@ def test_the_teachers_read_a_known_signal():
         0.1 * sum(torch.sin(2 * torch.pi * 220 * k * times) / k for k in range(1, 6)) * (times % 0.5 < 0.3)
     )
     with torch.no_grad():
-        notes, hits, grid, volume = (
-            CONTROLS[lane].teach(audio[None].to(pick_device()), RATE, 2048)[0].cpu()
-            for lane in ("notes", "hits", "grid", "volume")
+        notes, chords, hits, grid, volume = (
+            CONTROLS[lane].teach(audio[None, None].to(pick_device()), RATE, 2048)[0].cpu()
+            for lane in ("notes", "chords", "hits", "grid", "volume")
         )
     assert volume[3, 0] * 10 - 30 == pytest.approx(-21.4, abs=0.2)
     assert CONTROLS["notes"].LOWEST_PITCH + notes[3, :360].argmax() / 5 == pytest.approx(57, abs=0.15)
     assert notes[8].max() < 0.01
+    assert (chords[3] > 0.5).nonzero().flatten().tolist() == [9]
     for curve, slack in ((hits.flatten(), 0.005), (grid.flatten(), 0.035)):
         step = len(times) / len(curve) / RATE
         for start in (1.0, 2.0, 3.0):
             first = round((start - 0.2) / step)
             peak = first + curve[first : round((start + 0.2) / step)].argmax()
             assert (peak + 0.5) * step == pytest.approx(start, abs=slack)
+
+
+def test_our_pass_through_crepe_gives_what_torchcrepe_does():
+    model, windows = (
+        crepe.load(torch.device("cpu")),
+        torch.randn(4, 1024, generator=torch.Generator().manual_seed(0)),
+    )
+    torch.testing.assert_close(crepe.forward(model, windows), model(windows), atol=1e-5, rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["notes", "chords", "hits", "volume"])
+@pytest.mark.parametrize(("rate", "hop"), [(44100, 2048), (44100, 4096), (8000, 256)])
+def test_a_teacher_passes_finite_gradients_at_any_rate_and_through_silence(name, rate, hop):
+    audio = 0.1 * torch.randn(1, 2, 16 * hop, generator=torch.Generator().manual_seed(0))
+    audio[..., : 8 * hop] = 0
+    taught = CONTROLS[name].teach(audio.requires_grad_(), rate, hop)
+    (gradient,) = torch.autograd.grad(taught.sum(), audio)
+    assert taught.shape == (1, 16, CONTROLS[name].SIZE)
+    assert gradient.isfinite().all()
+    assert gradient.any()
 
 
 @given(

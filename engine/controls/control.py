@@ -1,25 +1,31 @@
 """What a control's file holds, and the tools they share.
 
+LANE             the lane that it follows
 FEATURE, SIZE    the name of its head's output, and how many values that has in a latent frame
-teach            audio to that feature
-head_loss        how the head learns it
+teach            audio, [batch, channels, samples], to that feature; end-to-end guidance needs its gradient
+LOGITS           whether the head gives logits of what `teach` gives
+head_loss        how the head learns it, as a mean over the batch
 LISTENS          whether `teach` is cheap enough to correct the head while sampling
-distances        its lane to named distances on the heads' outputs; a recipe says when each one steers
-rough            adds its lane to a crude sound that sampling can start from
+distances, TERMS its lane to distances on the heads' outputs, and all their names
+rough, ROUGH     adds its lane to a crude sound, and whether that is enough for sampling to start from
 
-Its score comes from the meter of the same name, which shares nothing with `teach`.
+Its score comes from the meter of its lane, which shares nothing with `teach`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from engine.cue import Note
+from engine.harmony import Harmony, harmony
+from engine.melody import Melody, melody
 from engine.models.heads import Features
 
 Distance = Callable[[Features], Tensor]  # [batch]; 0 when the heads read what was asked
@@ -48,8 +54,13 @@ class Canvas:
         )
 
 
+@lru_cache(maxsize=1)
+def played(notes: tuple[Note, ...]) -> tuple[Melody, Harmony]:
+    return melody(notes), harmony(notes)
+
+
 def together(*distances: Distance) -> Distance:
-    """Distances that share one step, and so one pass through the heads."""
+    """Distances that share one step, and so one pass back through the heads."""
     return lambda features: torch.stack([distance(features) for distance in distances]).sum(0)
 
 

@@ -12,17 +12,18 @@ from engine.controls.hits import attacks_at, bursts, onset_strength, strokes
 from engine.cue import Cue
 from engine.models.heads import Features
 
-FEATURE = "pulse"
-SIZE = 2
-LISTENS = False
+LANE, TERMS = "grid", ("beats", "pulse")
+FEATURE, SIZE, LOGITS = "pulse", 2, True
+LISTENS, ROUGH = False, True
 STRONG = 1.5  # the least onset logit on a beat
 DIVISIONS = (0.5,)  # where else in a beat an attack may fall
 
 
 def teach(audio: Tensor, rate: int, hop: int) -> Tensor:
+    """It passes no gradient, so end-to-end guidance steers the grid by its attacks alone."""
     import librosa
 
-    rise = onset_strength(audio, rate, hop // SIZE, hop)
+    rise = onset_strength(audio.detach(), rate, hop // SIZE, hop).cpu().numpy()
     window = min(3 * rate * SIZE // hop, rise.shape[1])
     pulse = librosa.beat.plp(
         onset_envelope=rise, sr=rate, hop_length=hop // SIZE, win_length=window, tempo_min=55, tempo_max=200

@@ -1,8 +1,9 @@
-"""The hits lane. Its feature is librosa's onset strength."""
+"""The hits lane. Its feature is onset strength: the rise of a mel spectrum."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import torch
@@ -15,43 +16,43 @@ from engine.cue import UNITY_DBFS, Cue
 from engine.curves import since, until
 from engine.models.heads import Features
 
-FEATURE = "onset"
-SIZE = 8
-LISTENS = False
+LANE, TERMS = "hits", ("hits",)
+FEATURE, SIZE, LOGITS = "onset", 8, True
+LISTENS, ROUGH = False, True
 STRONG, CALM = 1.5, -2.5  # the least onset logit at a hit, and the most between hits
 FAINTEST_DB = 2.0  # under the usual level
 FALLS = (30.0, 60.0)  # dB a second: bounds on the decay asked for between hits
 AFTER = 0.04  # seconds that an attack may take
 BURST = 0.04  # the time constant of a rough hit
-WINDOW = 512
+WINDOW = 0.0116  # seconds
 RANGE_DB = 50.0  # below the loudest band nearby
 FULL_DB = 6.0  # a mean rise of this much reads as 63%
 
 
-def onset_strength(audio: Tensor, rate: int, step: int, window: int) -> np.ndarray:
-    """The mean rise of the mel bands in dB, over their peak in the 25 ms before, each `step` samples."""
+@cache
+def _bands(rate: int, window: int, device: torch.device) -> Tensor:
     import librosa
 
-    bands = torch.from_numpy(librosa.filters.mel(sr=rate, n_fft=window, n_mels=32, fmax=12000)).to(
-        audio.device
+    weights = librosa.filters.mel(
+        sr=rate, n_fft=window, n_mels=min(32, window // 6), fmax=min(12000, rate / 2)
     )
-    padded = F.pad(audio, (window // 2 + step, window // 2 - step))
-    power = (
-        bands
-        @ torch.fft.rfft(padded.unfold(1, window, step) * torch.hann_window(window).to(audio))
-        .abs()
-        .square()
-        .mT
-    )
+    return torch.from_numpy(weights).to(device)
+
+
+def onset_strength(audio: Tensor, rate: int, step: int, window: int) -> Tensor:
+    """The mean rise of the mel bands in dB, over their peak in the 25 ms before, each `step` samples."""
+    padded = F.pad(audio.mean(1), (window // 2 + step, window // 2 - step))
+    spectrum = torch.fft.rfft(padded.unfold(1, window, step) * torch.hann_window(window).to(audio))
+    power = _bands(rate, window, audio.device) @ torch.view_as_real(spectrum).square().sum(3).mT
     reach, hold = rate // (4 * step), max(round(0.025 * rate / step), 1)
     nearby = F.max_pool1d(power.amax(1, keepdim=True), 2 * reach + 1, 1, reach)
     level = 10 * (power + nearby * 10 ** (-RANGE_DB / 10) + 1e-8).log10()
     before = F.max_pool1d(F.pad(level, (hold - 1, 0), mode="replicate"), hold, 1)
-    return librosa.onset.onset_strength(S=level.cpu().numpy(), ref=before.cpu().numpy(), center=False)[:, 1:]
+    return F.relu(level[..., 1:] - before[..., :-1]).mean(1)
 
 
 def teach(audio: Tensor, rate: int, hop: int) -> Tensor:
-    rise = torch.from_numpy(onset_strength(audio, rate, hop // SIZE, WINDOW)).to(audio.device)
+    rise = onset_strength(audio, rate, hop // SIZE, 2 * max(round(WINDOW * rate / 2), hop // SIZE))
     return (1 - (-rise / FULL_DB).exp()).unflatten(1, (-1, SIZE))
 
 

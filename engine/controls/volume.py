@@ -7,15 +7,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from engine.controls.control import Canvas, Distance, overshoot
+from engine.controls.control import Canvas, Distance, overshoot, played
 from engine.cue import UNITY_DBFS, Cue
 from engine.curves import lane_at, since
-from engine.melody import melody
 from engine.models.heads import Features
 
-FEATURE = "level"
-SIZE = 1
-LISTENS = True
+LANE, TERMS = "volume", ("loudness", "unbroken", "gaps")
+FEATURE, SIZE, LOGITS = "level", 1, False
+LISTENS, ROUGH = True, False
 LOWEST_DB = -66.0  # the model is asked for nothing quieter; the finish supplies the rest
 SPAN, SHORT_SPAN = 1.2, 0.3  # seconds over which loudness is taken, for sounds that decay and that sustain
 HEADROOM_DB = 2.0  # with no volume lane, notes and hits sit this far under 0 dB
@@ -28,7 +27,7 @@ CENTRE_DB, SPREAD_DB = -30.0, 10.0  # the head works in these units
 
 def teach(audio: Tensor, rate: int, hop: int) -> Tensor:
     window = torch.hann_window(2 * hop, device=audio.device) / hop
-    power = F.pad(audio.square(), (hop // 2, hop // 2)).unfold(1, 2 * hop, hop) @ window
+    power = F.pad(audio.square().mean(1), (hop // 2, hop // 2)).unfold(1, 2 * hop, hop) @ window
     return (10 * (power + 10 ** (FLOOR_DB / 10)).log10() - CENTRE_DB)[..., None] / SPREAD_DB
 
 
@@ -70,10 +69,10 @@ def sounding(cue: Cue, times: np.ndarray, fall: float) -> np.ndarray:
         return times < cue.seconds
     struck = np.zeros(len(times), bool)
     if "notes" in cue.follow:
-        line = melody(cue.notes)
-        struck = ~np.isnan(line.pitch_at(times))
+        _, notes = played(cue.notes)
+        struck = notes.held_at(times)
         if fall:
-            struck &= since(line.starts, times) < RING
+            struck &= since(notes.starts, times) < RING
     if "hits" in cue.follow:
         struck |= since(cue.hits, times) < RING
     return struck

@@ -100,20 +100,19 @@ class Spectra(nn.Module):
 
         # Peaks become steady partials and the rest becomes real noise, which then does not ring.
         hiss = self.fine(noise) * math.sqrt(FINE_WINDOW / 2)
-        tonal = _tonal_share(frames[..., :FINE_BINS])
-        partials = torch.polar(
-            tonal.sqrt(), _partial_phases(frames[..., :FINE_BINS], hiss[:, :1, :FINE_BINS])
-        )
+        peaks = frames[..., :FINE_BINS].detach()  # gradients pass through amplitudes, and not phases
+        tonal = _tonal_share(peaks)
+        partials = torch.polar(tonal.sqrt(), _partial_phases(peaks, hiss[:, :1, :FINE_BINS]))
         low = fine * (partials + (1 - tonal).sqrt() * hiss[..., :FINE_BINS])
         spectrum = torch.cat([low, (top @ self.top_bands) * hiss[..., FINE_BINS:]], 2)
-        wanted = _power(spectrum).sqrt()
+        wanted = (_power(spectrum) + 1e-24).sqrt()
 
         for round_ in range(ROUNDS):
             audio = self._shape(self.fine.inverse(spectrum), envelopes)
             if round_ == ROUNDS - 1:
                 break
             for step in range(PHASE_STEPS):  # Griffin and Lim's projection
-                spectrum = self.fine(self.fine.inverse(spectrum) if step else audio)
+                spectrum = self.fine(self.fine.inverse(spectrum.detach()) if step else audio.detach())
                 spectrum = spectrum * (wanted * (_power(spectrum) + 1e-24).rsqrt())
         return audio
 
@@ -125,7 +124,7 @@ class Spectra(nn.Module):
     def _shape(self, audio: Tensor, envelopes: Tensor) -> Tensor:
         """Bring each band of `audio` to its envelope, which removes the smear before an attack."""
         quick = self.quick(audio)
-        gain = (envelopes / (self._envelopes(quick) + FLOOR**2)).sqrt().clamp(max=4)
+        gain = ((envelopes + 1e-24) / (self._envelopes(quick) + FLOOR**2)).sqrt().clamp(max=4)
         return self.quick.inverse(quick * (gain @ self.quick_bands))
 
 
