@@ -10,7 +10,7 @@ from typing import Any
 from engine.errors import CueLatchError
 
 LANES = ("volume", "notes", "hits", "grid")
-RECIPES = ("fast", "paper")
+RECIPES = ("fast", "paper", "latch-f", "readouts", "end-to-end")
 UNITY_DBFS = -18.0  # the RMS level that 0 dB on the volume lane asks for
 
 MIN_SECONDS = 0.01
@@ -88,7 +88,7 @@ class Cue:
     takes: int = 1
     tail: float = 0.0
     rate: int = 44100
-    channels: int = 1
+    channels: int | None = None  # None for the model's own
 
     def __post_init__(self) -> None:
         self._check_settings()
@@ -101,6 +101,7 @@ class Cue:
         }
         for name, rows in ordered.items():
             object.__setattr__(self, name, tuple(rows))
+        object.__setattr__(self, "follow", {lane: pull for lane, pull in self.follow.items() if pull})
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Cue:
@@ -117,13 +118,14 @@ class Cue:
         if max(len(self.prompt), len(self.avoid)) > MAX_TEXT:
             raise CueLatchError(f"The prompt and the text to avoid may hold {MAX_TEXT} characters each.")
         if self.recipe not in RECIPES:
-            raise CueLatchError(f"The recipe must be {' or '.join(RECIPES)}, not {self.recipe!r}.")
+            raise CueLatchError(f"The recipe must be one of {', '.join(RECIPES)}, not {self.recipe!r}.")
         check_seconds(self.seconds)
         check_range("The seed", self.seed, 0, MAX_SEED)
         check_range("The number of takes", self.takes, 1, MAX_TAKES)
         check_range("The tail", self.tail, 0, MAX_TAIL, " s")
         check_range("The sample rate", self.rate, *RATE_RANGE, " Hz")
-        check_range("The number of channels", self.channels, 1, 2)
+        if self.channels is not None:
+            check_range("The number of channels", self.channels, 1, 2)
         if self.takes * (self.seconds + self.tail) > MAX_TOTAL_SECONDS:
             raise CueLatchError(
                 f"The takes of one cue may last {MAX_TOTAL_SECONDS:g} s in all; ask for fewer."

@@ -47,10 +47,14 @@ def channel_at(channel, value, scale=1.0):
     return lambda features: scale * (features["latent"][..., channel] - value).square().sum(1)
 
 
-def guided_run(recipe, goals, seeds=(0,), model=None):
+def read(estimate, t, sources):
+    return {"latent": estimate.clean}
+
+
+def guided_run(recipe, goals, seeds=(0,), model=None, frames=400):
     model, sources, times = model or Toy(), generators(*seeds), schedule(Toy(), recipe.steps, 1)
     plain = prompted(model, ["0"] * len(seeds), "", recipe.cfg, 1, 1)
-    guided = Guided(plain, model, lambda clean, t: {"latent": clean}, goals, recipe, times, sources)
+    guided = Guided(plain, model, read, goals, recipe, times, sources, frames)
     start = randn([400, 3], sources)
     return sample(
         model,
@@ -128,3 +132,17 @@ def test_a_take_does_not_depend_on_its_batch():
     recipe = replace(PLAIN, eta=1.0, mean=1.0, scaled=True, noise=0.3)
     goals = {"first": (channel_at(0, 1.0), 1.0), "second": (channel_at(1, 0.0), 0.5)}
     torch.testing.assert_close(guided_run(recipe, goals, (4, 5, 6))[1], guided_run(recipe, goals, (5,))[0])
+
+
+def test_only_the_frames_that_the_lanes_cover_are_guided():
+    recipe, goals = replace(PLAIN, mean=1.0, iterations=3, scaled=True), {"first": (channel_at(0, 1.0), 1.0)}
+    steered = guided_run(recipe, goals, frames=100)
+    assert steered[0, :100, 0].mean() == pytest.approx(1, abs=0.02)
+    assert torch.equal(steered[:, 100:], guided_run(PLAIN, {})[:, 100:])
+
+
+def test_a_stride_guides_every_so_many_steps_and_the_last():
+    model = Toy()
+    recipe = replace(PLAIN, steps=5, mean=1.0, recurrence=2, stride=3)
+    guided_run(recipe, {"first": (channel_at(0, 1.0), 1.0)}, model=model)
+    assert model.times == pytest.approx([1, 0.8, 0.8, 0.6, 0.4, 0.2, 0.2])

@@ -73,8 +73,11 @@ class Backbone(Protocol):
     def denoise(self, latent: Tensor, t: float, conditioning: Any) -> Estimate:
         """Gradients pass through it, to `clean`, `noise` and `hidden`."""
 
+    def check(self) -> None:
+        """Prove on the real weights what tests cannot, or raise a CueLatchError."""
+
     def fall(self, prompt: str) -> float | None:
-        """How fast the prompt's sound dies away by nature, in dB a second: 0 if it sustains, None if unknown."""
+        """How fast the prompt's sound dies away by nature, in dB a second: 0 if held, None if unknown."""
 
     def doubts(self, prompt: str) -> list[str]:
         """Sentences that tell the user why this prompt may not come out as meant."""

@@ -1,8 +1,13 @@
-"""Recipes: every setting of sampling and guidance."""
+"""Recipes: every setting of sampling and guidance. Calibration supplies what depends on the model."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from engine.models.backbone import Habits
+
+GUIDED_STEPS = 10  # about how many of its steps `fast` guides, however many it takes
 
 
 @dataclass(frozen=True)
@@ -15,62 +20,50 @@ class Term:
 
 
 @dataclass(frozen=True)
+class Rough:
+    """Sampling that starts from a crude rendering of the cue."""
+
+    start: float  # the position in the schedule
+    own_timbre: bool  # whether the rendering's average over time gives way to the prompt's
+
+
+@dataclass(frozen=True)
 class Recipe:
     steps: int
     eta: float
     cfg: float
-    terms: dict[str, Term]
     mean: float  # mu: the step on the clean estimate
     iterations: int  # of that step
+    reader: str = "latch-b"  # what reads the features: latch-b, latch-f, readouts or decoder
     variance: float = 0.0  # rho: the step on the noisy latent, through the model
-    noise: float = 0.0  # gamma: the variance of noise added to the clean estimate before the heads read it
+    noise: float = 0.0  # gamma: the variance of noise added to the clean estimate before it is read
     recurrence: int = 1
     scaled: bool = False  # each distance sizes its own steps, in place of the paper's fixed ones
-    rough_start: dict[str, float] = field(default_factory=dict)  # by lane: the time to start sampling from
-    listens: tuple[int, ...] = ()  # steps at which the estimate is decoded, to correct the heads
+    stride: int = 1  # only every so many steps are guided
+    listens: tuple[float, ...] = ()  # how far through the steps the estimate is decoded, to correct the heads
+    window: int | None = None  # frames to sample, where fewer than the makers' were shown to do
+    terms: dict[str, Term] = field(default_factory=dict)  # by distance; one that is missing does not steer
+    rough: dict[str, Rough] = field(default_factory=dict)  # by control
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Recipe:
+        """The inverse of `dataclasses.asdict`, also after a trip through JSON."""
+        terms = {name: Term(**{**x, "window": tuple(x["window"])}) for name, x in fields["terms"].items()}
+        rough = {name: Rough(**x) for name, x in fields["rough"].items()}
+        return cls(**{**fields, "terms": terms, "rough": rough, "listens": tuple(fields["listens"])})
 
 
-# Both were tuned on the built-in model, with the evaluation's `tune` cues.
-FAST = Recipe(
-    steps=10,
-    eta=0.85,
-    cfg=3.0,
-    terms={
-        "loudness": Term(2.0, cap=0.5),
-        "unbroken": Term(1.2, (0.2, 0.8), cap=0.5),
-        "gaps": Term(1.0, (0.1, 0.7)),
-        "pitch": Term(1.0, (0, 0.5)),
-        "phrasing": Term(1.2, (0, 0.5)),
-        "hits": Term(1.4, (0, 0.9)),
-        "beats": Term(1.4, (0, 0.8)),
-        "pulse": Term(1.0, (0, 0.2)),
-    },
-    mean=1.0,
-    iterations=2,
-    scaled=True,
-    rough_start={"notes": 0.88, "hits": 0.82, "grid": 0.85},
-    listens=(7, 9),
-)
-
-PAPER_WEIGHTS = {
-    "loudness": 60.0,
-    "unbroken": 60.0,
-    "gaps": 60.0,
-    "pitch": 40.0,
-    "phrasing": 40.0,
-    "hits": 80.0,
-    "beats": 80.0,
-    "pulse": 25.0,
-}
-PAPER = Recipe(
-    steps=100,
-    eta=1.0,
-    cfg=3.0,
-    terms={name: Term(weight, (0, 0.2)) for name, weight in PAPER_WEIGHTS.items()},
-    mean=30.0,
-    iterations=4,
-    variance=30.0,
-    noise=0.3,
-)
-
-RECIPES = {"fast": FAST, "paper": PAPER}
+def outline(name: str, habits: Habits, window: int | None = None) -> Recipe:
+    """A recipe's structure, with no lane steering yet."""
+    steps, cfg, eta = habits
+    stride = max(steps // GUIDED_STEPS, 1)
+    paper = Recipe(100, 1.0, cfg, mean=0.03, iterations=4, variance=0.03, noise=0.3, window=window)
+    return {
+        "fast": Recipe(
+            steps, eta, cfg, 1.0, 2, scaled=True, stride=stride, listens=(0.7, 0.9), window=window
+        ),
+        "paper": paper,
+        "latch-f": replace(paper, reader="latch-f"),
+        "readouts": replace(paper, reader="readouts", mean=0.0, variance=0.1, noise=0.0),
+        "end-to-end": replace(paper, reader="decoder", noise=1.5),
+    }[name]

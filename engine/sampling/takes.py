@@ -2,67 +2,120 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from engine.controls import CONTROLS
+from engine.controls import steering
 from engine.controls.control import Canvas
 from engine.cue import Cue
+from engine.errors import CueLatchError
 from engine.models.backbone import Backbone, randn
-from engine.models.heads import Heads
+from engine.prompts import natural_fall
 from engine.sampling.guidance import Guided
-from engine.sampling.recipes import Recipe
+from engine.sampling.readers import Reader
+from engine.sampling.recipes import Recipe, Rough
 from engine.sampling.sampler import prompted, sample, schedule
 
 
-def sample_takes(
-    backbone: Backbone,
-    heads: Heads,
-    cue: Cue,
-    canvas: Canvas,
-    recipe: Recipe,
-    seeds: Sequence[int],
-    progress: Callable[[float], None],
-) -> Tensor:
-    """[len(seeds), audio channels, samples], all in one batch."""
-    generators = [torch.Generator(backbone.device).manual_seed(seed) for seed in seeds]
-    followed = {lane: control for lane, control in CONTROLS.items() if cue.follow.get(lane)}
-    goals = {
-        name: (distance, cue.follow[lane])
-        for lane, control in followed.items()
-        for name, distance in control.distances(cue, canvas).items()
-    }
+class Batch(NamedTuple):
+    audio: Tensor  # [takes, audio channels, samples]
+    latent: Tensor  # of that audio
+    effort: Tensor | float  # how far guidance moved it
 
-    plain = prompted(backbone, [cue.prompt] * len(seeds), cue.avoid, recipe.cfg, cue.seconds, canvas.frames)
-    latent = randn([canvas.frames, backbone.channels], generators)
-    # A lane followed at less than full strength starts from less of the rough sound.
-    start = 1 - max(
-        [(1 - recipe.rough_start.get(lane, 1)) * min(cue.follow[lane], 1) for lane in followed], default=0
-    )
-    if start < 1:
+
+def sampled_frames(backbone: Backbone, recipe: Recipe, frames: int) -> int:
+    """The length of the latent that holds `frames` of sound."""
+    return max(frames, recipe.window) if recipe.window else backbone.latent_frames(frames)
+
+
+class Plan:
+    """All that the takes of one cue have in common."""
+
+    def __init__(self, backbone: Backbone, read: Reader, recipe: Recipe, cue: Cue) -> None:
+        self.backbone, self.read, self.recipe, self.cue = backbone, read, recipe, cue
+        self.canvas = _canvas(backbone, cue)
+        self.frames = sampled_frames(backbone, recipe, self.canvas.frames)
+        self.controls = steering(cue)
+        self.goals = {
+            name: (distance, cue.follow[control.LANE])
+            for control in self.controls.values()
+            for name, distance in control.distances(cue, self.canvas).items()
+        }
+        # A lane followed at less than full strength starts from less of the rough sound.
+        starts = [
+            Rough(1 - (1 - rough.start) * min(cue.follow[self.controls[name].LANE], 1), rough.own_timbre)
+            for name, rough in recipe.rough.items()
+            if name in self.controls and self.controls[name].ROUGH
+        ]
+        self.rough = min(starts, key=lambda rough: rough.start, default=Rough(1.0, False))
+
+    @torch.no_grad()
+    def sample(
+        self, seeds: Sequence[int], progress: Callable[[float], None] = lambda fraction: None
+    ) -> Batch:
+        backbone, recipe, cue, kept = self.backbone, self.recipe, self.cue, self.canvas.frames
+        generators = [torch.Generator(backbone.device).manual_seed(seed) for seed in seeds]
+        seconds = kept * backbone.hop / backbone.rate
+        plain = prompted(backbone, [cue.prompt] * len(seeds), cue.avoid, recipe.cfg, seconds, self.frames)
+        times = schedule(backbone, recipe.steps, self.frames, self.rough.start)
+        latent = randn([self.frames, backbone.channels], generators)
+        if self.rough.start < 1:
+            rough = self._rough_latent
+            if self.rough.own_timbre:  # what holds still in a latent is mostly its timbre
+                shift = (plain(latent, 1.0).clean - rough)[:, :kept].mean(1, keepdim=True)
+                rough = rough + F.pad(shift.expand(-1, kept, -1), (0, 0, 0, self.frames - kept))
+            alpha, sigma = backbone.scales(times[0])
+            latent = alpha * rough + sigma * latent
+
+        heard = [control.FEATURE for control in self.controls.values() if control.LISTENS]
+        guided = Guided(plain, backbone, self.read, self.goals, recipe, times, generators, kept, heard)
+        latent = sample(
+            backbone,
+            guided,
+            latent,
+            times,
+            generators,
+            eta=recipe.eta,
+            recurrence=recipe.recurrence,
+            recur_at=guided.chosen,
+            progress=progress,
+        )[:, :kept]
+        return Batch(backbone.decode(latent, generators), latent, guided.effort)
+
+    @cached_property
+    def _rough_latent(self) -> Tensor:
+        """The lanes as a crude sound, and silence for the rest of the window."""
+        backbone, canvas = self.backbone, self.canvas
         audio = np.zeros(canvas.frames * backbone.hop)
-        for control in followed.values():
-            audio = control.rough(cue, canvas, audio)
-        alpha, sigma = backbone.scales(start)
-        rough = backbone.encode(canvas.tensor(audio)[None, None])
-        # What holds still in a latent is its timbre. That part comes from the prompt, not the rough sound.
-        rough = rough + (plain(latent, 1.0).clean - rough).mean(1, keepdim=True)
-        latent = alpha * rough + sigma * latent
+        for control in self.controls.values():
+            audio = control.rough(self.cue, canvas, audio)
+        silence = min(self.frames - canvas.frames, 2 * backbone.margin + 1)
+        latent = backbone.encode(canvas.tensor(np.pad(audio, (0, silence * backbone.hop)))[None, None])
+        quiet = latent[:, -1 - min(silence, backbone.margin)]  # out of reach of both the sound and the edge
+        return torch.cat([latent, quiet.expand(1, self.frames - latent.shape[1], -1)], 1)
 
-    times = schedule(backbone, recipe.steps, canvas.frames, start)
-    guided = Guided(plain, backbone, heads, goals, recipe, times, generators)
-    latent = sample(
-        backbone,
-        guided,
-        latent,
-        times,
-        generators,
-        eta=recipe.eta,
-        recurrence=recipe.recurrence,
-        recur_at=guided.chosen,
-        progress=progress,
+
+def _canvas(backbone: Backbone, cue: Cue) -> Canvas:
+    needed = math.ceil((cue.seconds + cue.tail) * backbone.rate / backbone.hop)
+    if cue.seconds * backbone.rate > backbone.max_frames * backbone.hop:
+        longest = math.floor(10 * backbone.max_frames * backbone.hop / backbone.rate) / 10
+        raise CueLatchError(
+            f"The model {backbone.name} makes up to {longest:g} s, and this take lasts "
+            f"{cue.seconds:g} s; select less, or use the model built-in."
+        )
+    frames = min(max(needed + backbone.margin, backbone.min_frames), backbone.max_frames)
+    fall = backbone.fall(cue.prompt) if cue.follow else 0.0
+    return Canvas(
+        frames,
+        backbone.rate,
+        backbone.hop,
+        backbone.device,
+        natural_fall(cue.prompt) if fall is None else fall,
     )
-    return backbone.decode(latent, generators)

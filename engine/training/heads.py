@@ -1,8 +1,11 @@
-"""Training heads on a model's own sampling trajectories (LatCH-B)."""
+"""Training heads. The paper's three kinds differ only in their examples."""
 
 from __future__ import annotations
 
-import random
+import math
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -10,91 +13,121 @@ import torch
 from torch import Tensor
 
 from engine.controls import CONTROLS
-from engine.models.backbone import Backbone, Estimate, randn
-from engine.models.heads import Heads, save_heads
-from engine.models.weights import read_weights
-from engine.sampling.sampler import prompted, sample, schedule
-from engine.training.loop import Report, checkpoint_path, fit
+from engine.errors import CueLatchError
+from engine.models.backbone import Backbone
+from engine.models.heads import Heads, new_heads, save_heads
+from engine.models.weights import read_weights, write_weights
+from engine.sampling.recipes import Recipe
+from engine.training import examples
+from engine.training.examples import Recording, Shard
+from engine.training.loop import Report, fit, team
 
-FRAMES = 128
-KEPT_STEPS = 8  # clean estimates kept from each trajectory, the last one among them
+BATCH = 32
+SHAKE = 0.4  # the most noise added to a trajectory's inputs
+RESERVE = 1e9  # bytes of disk kept for checkpoints and the heads
+
+
+@dataclass(frozen=True)
+class Budget:
+    audio_minutes: float  # of examples
+    steps: int
+    disk: float  # bytes that the examples may take
 
 
 def train_heads(
-    backbone: Backbone, *, trajectories: int, minutes: float, start_from: Path | None, report: Report
-) -> None:
-    """Write heads for `backbone`. Run again after a kill, it carries on from its checkpoint."""
+    backbone: Backbone,
+    recipe: Recipe,
+    recordings: Sequence[Recording],
+    budget: Budget,
+    work: Path,
+    report: Report,
+) -> Path:
+    """Heads for the recipe's reader, in the folder `work`. Run again after a kill, it carries on."""
+    path, store = work / f"{recipe.reader}.safetensors", work / recipe.reader
+    if path.exists():
+        return path
+    forward = recipe.reader == "latch-f"
+    make = (
+        partial(examples.recorded, backbone, recordings)
+        if forward
+        else partial(examples.trajectories, backbone, recipe)
+    )
+    shards = _shards(backbone, make, budget, store, report)
     torch.manual_seed(0)
-    heads = Heads(backbone.channels, {control.FEATURE: control.SIZE for control in CONTROLS.values()})
-    if start_from:
-        heads.load_state_dict(read_weights(start_from / backbone.heads_path.name)[0])
-    batch = 16 if backbone.device.type == "cpu" else 256
-    parts = []
-    for first in range(0, trajectories, batch):
-        parts.append(_trajectories(backbone, range(first, min(first + batch, trajectories))))
-        report("trajectories", min((first + batch) / trajectories, 1), "")
-    data = [torch.cat(part) for part in zip(*parts, strict=True)]
-    del parts
+    sizes = {control.FEATURE: control.SIZE for control in CONTROLS.values()}
+    heads = new_heads(backbone, shards[0]["inputs"].shape[-1], sizes).to(backbone.device)
+    draw = partial(_draw, backbone, shards, forward)
     fit(
         "heads",
-        heads.to(backbone.device),
-        partial(_draw, data, 2 * batch),
+        heads,
+        draw,
         partial(_loss, heads),
-        minutes=minutes,
+        steps=budget.steps,
         learning_rate=3e-3,
-        folder=backbone.heads_path.parent,
+        folder=store,
         report=report,
     )
-    save_heads(heads, backbone)
-    checkpoint_path(backbone.heads_path.parent, "heads").unlink()
+    shards.clear()  # Windows deletes no file that is mapped
+    processes = team(backbone.device)
+    processes.wait_for_everyone()
+    if processes.is_main_process:
+        save_heads(path, heads, backbone)
+        shutil.rmtree(store)
+    return path
 
 
-@torch.no_grad()
-def _trajectories(backbone: Backbone, seeds: range) -> list[Tensor]:
-    """Clean estimates along the way, their times, and each teacher's reading of the finished audio."""
-    rng = random.Random(seeds[0])
-    generators = [torch.Generator(backbone.device).manual_seed(seed) for seed in seeds]
-    denoise = prompted(
-        backbone, rng.choices(backbone.examples, k=len(seeds)), "", rng.uniform(1, 3.5), 6, FRAMES
+def _shards(
+    backbone: Backbone, make: Callable[[int], Shard], budget: Budget, store: Path, report: Report
+) -> list[Shard]:
+    """The processes make them in turns, and then each reads them all."""
+    processes = team(backbone.device)
+
+    def path(number: int) -> Path:
+        return store / f"{number}.safetensors"
+
+    report("examples", 0, "")
+    with processes.main_process_first():
+        if not path(0).exists():
+            write_weights(path(0), make(0))
+    stretches, _, frames, _ = read_weights(path(0))[0]["inputs"].shape
+    minutes, size = stretches * frames * backbone.hop / backbone.rate / 60, path(0).stat().st_size
+    count = max(min(math.ceil(budget.audio_minutes / minutes), int(budget.disk // size)), 1)
+    missing = [number for number in range(count) if not path(number).exists()]
+    needed, free = len(missing) * size + RESERVE, shutil.disk_usage(store).free
+    if missing and needed > free:
+        raise CueLatchError(
+            f"Training heads needs {needed / 1e9:.1f} GB in {store}, and {free / 1e9:.1f} GB is free; "
+            "make room, or lower --disk."
+        )
+    remark = f"{count * minutes:.0f} minutes of audio, {count * size / 1e9:.1f} GB"
+    for done, number in enumerate(missing, 1):
+        if number % processes.num_processes == processes.process_index:
+            write_weights(path(number), make(number))
+            report("examples", done / len(missing), remark)
+    processes.wait_for_everyone()
+    return [read_weights(path(number))[0] for number in range(count)]
+
+
+def _draw(backbone: Backbone, shards: Sequence[Shard], forward: bool) -> tuple[Tensor, ...]:
+    bounds = (len(shards), *shards[0]["times"].shape)
+    picks = list(zip(*(torch.randint(bound, (BATCH,)).tolist() for bound in bounds), strict=True))
+    inputs, t, *truths = (
+        torch.stack(rows).to(backbone.device).float()
+        for rows in (
+            *([shards[n][name][row, step] for n, row, step in picks] for name in ("inputs", "times")),
+            *([shards[n][control.FEATURE][row] for n, row, _ in picks] for control in CONTROLS.values()),
+        )
     )
-    path: dict[float, Tensor] = {}
-
-    def watched(latent: Tensor, t: float) -> Estimate:
-        estimate = denoise(latent, t)
-        path[t] = estimate.clean.half()
-        return estimate
-
-    noise = randn([FRAMES, backbone.channels], generators)
-    latent = sample(
-        backbone,
-        watched,
-        noise,
-        schedule(backbone, rng.randint(KEPT_STEPS + 2, 20), FRAMES),
-        generators,
-        eta=rng.random(),
-    )
-    audio = backbone.decode(latent, generators).mean(1)
-    *earlier, last = path
-    times = [*rng.sample(earlier, KEPT_STEPS - 1), last]
-    return [
-        torch.stack([path[t] for t in times], 1),
-        latent.new_tensor(times).expand(len(seeds), -1),
-        *(control.teach(audio, backbone.rate, backbone.hop).half() for control in CONTROLS.values()),
-    ]
-
-
-def _draw(data: list[Tensor], count: int) -> tuple[Tensor, ...]:
-    estimates, times, *truths = data
-    rows = torch.randint(len(times), (count,), device=times.device)
-    steps = torch.randint_like(rows, KEPT_STEPS)
-    return estimates[rows, steps], times[rows, steps], *(truth[rows] for truth in truths)
-
-
-def _loss(heads: Heads, clean: Tensor, t: Tensor, *truths: Tensor) -> Tensor:
+    noise = torch.randn_like(inputs)
+    if forward:
+        times = [backbone.warp(position, inputs.shape[1]) for position in torch.rand(BATCH).tolist()]
+        alpha, sigma = t.new_tensor([backbone.scales(time) for time in times]).T[..., None, None]
+        return alpha * inputs + sigma * noise, t.new_tensor(times), *truths
     # Heads that look past small changes cannot be satisfied by them, so guidance must make real ones.
-    shake = 0.4 * torch.rand(len(t), 1, 1, device=t.device) * torch.randn(clean.shape, device=t.device)
-    guesses = heads(clean + shake, t)
+    return inputs + SHAKE * torch.rand_like(t)[:, None, None] * noise, t, *truths
+
+
+def _loss(heads: Heads, inputs: Tensor, t: Tensor, *truths: Tensor) -> Tensor:
+    guesses = {name: values for trunk in heads.trunks for name, values in trunk(inputs, t).items()}
     pairs = zip(CONTROLS.values(), truths, strict=True)
-    return torch.stack(
-        [control.head_loss(guesses[control.FEATURE], truth.float()) for control, truth in pairs]
-    ).sum()
+    return torch.stack([control.head_loss(guesses[control.FEATURE], truth) for control, truth in pairs]).sum()

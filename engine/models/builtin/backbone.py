@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 
 import torch
@@ -17,10 +16,14 @@ from engine.models.builtin.autoencoder import CHANNELS, LATENT_HOP
 from engine.models.builtin.denoiser import TEXT_SIZE
 from engine.models.builtin.files import AUTOENCODER, TRANSFORMER, load_autoencoder, load_transformer
 from engine.models.builtin.spectra import RATE, Spectra
-from engine.models.builtin.text import SentenceEncoder
+from engine.models.builtin.text import embed
 from engine.models.weights import file_hash
 
 FAMILIAR = 0.6  # the cosine to some known wording below which a prompt counts as unknown
+
+
+def _embed(prompt: str) -> Tensor:
+    return torch.from_numpy(embed(prompt))
 
 
 class BuiltIn:
@@ -31,12 +34,10 @@ class BuiltIn:
     min_frames, max_frames, margin = 64, 2**20, 2
     fixed_window = distilled = False
     habits = Habits(steps=10, cfg=3.0, eta=0.85)
-    compass = (33, 95)
 
     def __init__(self, name: str, folder: Path, device: torch.device) -> None:
         self.name, self.device = name, device
         self.folder: Path | None = folder
-        self.heads_path = folder / "heads.safetensors"
         self.spectra = Spectra().to(device)
         self.autoencoder = load_autoencoder(folder).to(device)
         transformer, wordings, self.wording_embeddings = load_transformer(folder)
@@ -45,9 +46,6 @@ class BuiltIn:
         self.hidden_size, self.size = transformer.width, sum(p.numel() for p in transformer.parameters())
         self.sound_names = list(wordings.values())
         self.hashes = {file.split(".")[0]: file_hash(folder / file) for file in (AUTOENCODER, TRANSFORMER)}
-        sentences = SentenceEncoder()
-        # One at a time, because the encoder's rounding depends on what else is in a batch.
-        self._embed = lru_cache(maxsize=1024)(lambda prompt: torch.from_numpy(sentences([prompt])[0]))
         counts = Counter(self.sound_names)
         self.examples: Sequence[str] = [
             wording for wording, sound in wordings.items() for _ in range(math.ceil(12 / counts[sound]))
@@ -73,18 +71,21 @@ class BuiltIn:
         return self.spectra.synthesise(frames, randn([latent.shape[1] * self.hop], generators))[:, None]
 
     def condition(self, prompts: Sequence[str], seconds: float, frames: int) -> Tensor:
-        embeddings = [self._embed(prompt) if prompt.strip() else torch.zeros(TEXT_SIZE) for prompt in prompts]
+        embeddings = [_embed(prompt) if prompt.strip() else torch.zeros(TEXT_SIZE) for prompt in prompts]
         return self.transformer.style(torch.stack(embeddings).to(self.device))
 
     def denoise(self, latent: Tensor, t: float, conditioning: Tensor) -> Estimate:
         return v_estimate(latent, t, *self.transformer(latent, latent.new_full((1,), t), conditioning))
 
+    def check(self) -> None:
+        """It stands on no other library, so the tests leave nothing to prove."""
+
     def fall(self, prompt: str) -> float:
-        choice = self.transformer.choose(self._embed(prompt)[None].to(self.device))
+        choice = self.transformer.choose(_embed(prompt)[None].to(self.device))
         return float(self.transformer.falls[choice.argmax()])
 
     def doubts(self, prompt: str) -> list[str]:
-        closeness, order = (self.wording_embeddings @ self._embed(prompt)).sort(descending=True)
+        closeness, order = (self.wording_embeddings @ _embed(prompt)).sort(descending=True)
         if closeness[0] >= FAMILIAR:
             return []
         first, second, third = list(dict.fromkeys(self.sound_names[index] for index in order.tolist()))[:3]

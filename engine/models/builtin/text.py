@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -54,3 +55,14 @@ class SentenceEncoder:
         )
         pooled = (states * mask[..., None]).sum(1, dtype=np.float32)
         return pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
+
+
+@cache
+def sentence_encoder() -> SentenceEncoder:
+    return SentenceEncoder()
+
+
+@lru_cache(maxsize=1024)
+def embed(prompt: str) -> np.ndarray:
+    """One at a time, because the encoder's rounding depends on what else is in a batch."""
+    return sentence_encoder()([prompt])[0]
