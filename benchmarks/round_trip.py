@@ -59,7 +59,7 @@ def compare(backbone: Backbone, recording: Recording, rng: np.random.Generator) 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
-    parser.add_argument("--model")
+    parser.add_argument("--model", default="built-in")
     args = parser.parse_args()
     backbone, rng = load_backbone(args.model, torch.device("cpu")), np.random.default_rng(0)
     found: dict[str, list[np.ndarray]] = defaultdict(list)

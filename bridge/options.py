@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,10 +63,10 @@ TAKE_OPTIONS = (
     Option("takes", int, "N", "a whole number", "how many takes to render (default 1)"),
     Option("seed", int, "N", "a whole number", "seed of the first take; the next adds 1 (default random)"),
     Option("avoid", str, "TEXT", "text", "what the take should not sound like"),
-    Option("recipe", str.lower, "NAME", "text", f"how to guide: {' or '.join(RECIPES)} (default fast)"),
+    Option("recipe", str.lower, "NAME", "text", f"how to guide: {', '.join(RECIPES)} (default fast)"),
     Option("raw", _switch, "", "1 or 0", "the decoder's own output, with no gain applied"),
     Option("rate", int, "HZ", "a whole number", "sample rate (default 44100)"),
-    Option("channels", int, "N", "1 or 2", "1 for mono, 2 for stereo (default 1)"),
+    Option("channels", int, "N", "1 or 2", "1 for mono, 2 for stereo (default: the model's own)"),
     Option("tail", float, "S", "seconds", "seconds added after the selection, to ring out (default 0)"),
     Option("plot", _switch, "", "1 or 0", "draw asked against heard in a PNG beside each take"),
 )
@@ -82,5 +82,22 @@ def add_options(parser: argparse._ActionsContainer, options: Iterable[Option]) -
 
 
 def add_model_options(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("--model", metavar="MODEL", help="the model to render with (default built-in)")
+    parser.add_argument(
+        "--model",
+        metavar="MODEL",
+        help="the model to render with (default: the last one prepared, or built-in)",
+    )
     parser.add_argument("--device", metavar="DEVICE", help="cuda, mps or cpu (default: the fastest present)")
+
+
+def some_of(choices: Sequence[str]) -> Callable[[str], list[str]]:
+    """An argument type for a list with commas."""
+
+    def read(text: str) -> list[str]:
+        names = list(dict.fromkeys(name.strip().lower() for name in text.split(",")))
+        for name in names:
+            if name not in choices:
+                raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(choices)}")
+        return names
+
+    return read

@@ -11,21 +11,26 @@ from engine.curves import lane_at
 
 STEP = 64  # samples between points of the gain curve
 GLIDE = 0.005  # seconds that a jump in the lane takes, so that it does not click
-TRIM_DB = 6.0  # the most that gain makes up for the sound's own error
+TRIM_DB = 6.0  # the most that gain makes up for the sound's own error, on a model that follows the lane
 EDGES = (0.0005, 0.005)  # seconds of fade at the two ends
 
 
-def finish(audio: np.ndarray, rate: int, cue: Cue, fall: float) -> np.ndarray:
-    """`audio` is [samples, channels]. Gain supplies what guidance left of the volume lane."""
+def finish(audio: np.ndarray, rate: int, cue: Cue, fall: float, usual_error: float = 0.0) -> np.ndarray:
+    """`audio` is [samples, channels]. Gain supplies what guidance left of the volume lane.
+
+    It supplies more for a model that is known to leave more: `usual_error`, in dB².
+    """
     times = np.arange(len(audio)) / rate
     gain = np.minimum(np.minimum(times / EDGES[0], times[::-1] / EDGES[1]), 1)
-    if cue.follow.get("volume"):
-        grid, decibels = _missing_level(audio, rate, cue, fall)
+    if "volume" in cue.follow:
+        grid, decibels = _missing_level(audio, rate, cue, fall, max(TRIM_DB, 3 * usual_error**0.5))
         gain *= np.interp(times, grid, 10 ** (decibels * min(cue.follow["volume"], 1) / 20))
     return (audio * gain[:, None]).astype(np.float32)
 
 
-def _missing_level(audio: np.ndarray, rate: int, cue: Cue, fall: float) -> tuple[np.ndarray, np.ndarray]:
+def _missing_level(
+    audio: np.ndarray, rate: int, cue: Cue, fall: float, most: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Times, and the gain in dB at each: the lane's fast moves, its depths, and a trim of the slow error."""
     starts = np.arange(0, len(audio), STEP)
     times = starts / rate
@@ -42,4 +47,4 @@ def _missing_level(audio: np.ndarray, rate: int, cue: Cue, fall: float) -> tuple
     # Where the lane does not apply, as in a rest, the trim relaxes to nothing.
     trim = -10 * np.log10((ratio + 1e-3) / (smooth(applies, SPAN).clip(0) + 1e-3))
     depths = lane_at(cue.volume, times) + UNITY_DBFS - asked
-    return times, smooth(fast + depths, 2 * GLIDE) + trim.clip(-TRIM_DB, TRIM_DB)
+    return times, smooth(fast + depths, 2 * GLIDE) + trim.clip(-most, most)

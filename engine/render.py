@@ -8,22 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import soxr
-import torch
 
-from engine.controls.control import Canvas
 from engine.cue import Cue, Note
-from engine.devices import pick_device
+from engine.devices import enough_memory, pick_device
 from engine.errors import CueLatchError
 from engine.finish import finish
-from engine.melody import melody
-from engine.models.catalogue import load_backbone
-from engine.models.heads import load_heads
-from engine.models.weights import file_hash
-from engine.sampling.recipes import RECIPES
-from engine.sampling.takes import sample_takes
+from engine.models.catalogue import BUILT_IN, load_backbone
+from engine.preparation.prepared import Prepared
+from engine.preparation.shelf import default_model
+from engine.sampling.takes import Plan
 
 BATCH_FRAMES = 4096  # latent frames sampled at once; more takes than fit go in further batches
-MARGIN_FRAMES = 2  # past the take's end, since the decoder fades at its edge
 
 
 @dataclass(frozen=True)
@@ -41,64 +36,63 @@ class Rendering:
 
 class Renderer:
     def __init__(self, model: str | None = None, device: str | None = None) -> None:
-        self.backbone = load_backbone(model, pick_device(device))
-        self.heads = load_heads(self.backbone)
+        name, place = model or default_model(), pick_device(device)
+        try:
+            with enough_memory(place, "close other programs, or use a smaller model"):
+                self.backbone = load_backbone(name, place)
+                self.prepared = Prepared(self.backbone)
+        except CueLatchError as error:
+            if model or name == BUILT_IN:
+                raise
+            raise CueLatchError(
+                f"{error} It is the default model; to change that, run cuelatch prepare {BUILT_IN}."
+            ) from error
         self.model, self.device = self.backbone.name, str(self.backbone.device)
-        self.hashes = {**self.backbone.hashes, "heads": file_hash(self.backbone.heads_path)}
+        self.hashes, self.recipes = self.prepared.hashes, self.prepared.profile.recipes
 
     def warm_up(self) -> None:
         """Pay the costs of a first call now."""
-        follow = {"notes": 1.0, "volume": 1.0}
-        self.render(Cue("piano", 1.0, notes=(Note(0, 1, 60),), volume=((0, 0),), follow=follow))
+        if "fast" in self.recipes:
+            follow = dict.fromkeys(self.recipes["fast"].outcomes.keys() & {"notes", "volume"}, 1.0)
+            self.render(Cue("piano", 1.0, notes=(Note(0, 1, 60),), volume=((0, 0),), follow=follow))
 
-    @torch.no_grad()
     def render(self, cue: Cue, progress: Callable[[float], None] = lambda fraction: None) -> Rendering:
         """An exception raised by `progress` cancels."""
-        backbone = self.backbone
-        frames = max(
-            math.ceil((cue.seconds + cue.tail) * backbone.rate / backbone.hop) + MARGIN_FRAMES,
-            backbone.min_frames,
-        )
-        fall = backbone.fall(cue.prompt)
-        canvas = Canvas(frames, backbone.rate, backbone.hop, backbone.device, fall)
+        plan = self.prepared.plan(cue)
         takes: list[Sound] = []
-        most = max(BATCH_FRAMES // frames, 1)
+        most = max(BATCH_FRAMES // plan.frames, 1)
         for first in range(0, cue.takes, most):
             seeds = range(cue.seed + first, cue.seed + min(first + most, cue.takes))
 
             def report(fraction: float, done: int = first, size: int = len(seeds)) -> None:
                 progress((done + 0.95 * fraction * size) / cue.takes)
 
-            try:
-                batch = sample_takes(backbone, self.heads, cue, canvas, RECIPES[cue.recipe], seeds, report)
-            except torch.OutOfMemoryError as error:
-                raise CueLatchError(
-                    f"The {self.device} device ran out of memory; ask for a shorter take."
-                ) from error
+            with enough_memory(self.backbone.device, "ask for fewer or shorter takes"):
+                batch = plan.sample(seeds, report).audio
             for seed, audio in zip(seeds, batch.cpu().numpy(), strict=True):
-                takes.append(Sound(self._deliver(audio.T, cue, fall), cue.rate, seed))
-        return Rendering(takes, self._notices(cue, takes))
+                takes.append(Sound(self._deliver(audio.T, plan), cue.rate, seed))
+        return Rendering(takes, self.prepared.notices(cue) + self._notices(cue, takes))
 
-    def _deliver(self, audio: np.ndarray, cue: Cue, fall: float) -> np.ndarray:
+    def _deliver(self, audio: np.ndarray, plan: Plan) -> np.ndarray:
+        cue = plan.cue
         if not np.isfinite(audio).all():
             raise CueLatchError("Guidance drove the take out of range; follow the lanes less strongly.")
         if cue.rate != self.backbone.rate:
             audio = soxr.resample(audio, self.backbone.rate, cue.rate)
-        audio = audio[: round((cue.seconds + cue.tail) * cue.rate)]
-        if audio.shape[1] != cue.channels:
+        samples = round((cue.seconds + cue.tail) * cue.rate)
+        audio = audio[:samples]
+        if cue.channels not in (None, audio.shape[1]):
             audio = audio.mean(1, keepdims=True).repeat(cue.channels, 1)
-        return audio if cue.raw else finish(audio, cue.rate, cue, fall)
+        if not cue.raw:
+            usual = self.prepared.outcomes(cue).get("volume")
+            audio = finish(audio, cue.rate, cue, plan.canvas.fall, usual.error if usual else 0.0)
+        return np.pad(audio, ((0, samples - len(audio)), (0, 0)))
 
     def _notices(self, cue: Cue, takes: list[Sound]) -> list[str]:
-        notices = self.backbone.doubts(cue.prompt)
-        if cue.follow.get("notes"):
-            line, (low, high) = melody(cue.notes), self.backbone.compass
-            if line.had_chords:
-                notices.append("The notes hold chords, so their top voice was followed.")
-            if not all(low <= note.pitch <= high for note in line.notes):
-                notices.append(
-                    f"Some notes lie outside MIDI {low} to {high}, where this model often misses the pitch."
-                )
+        notices = []
+        window = self.backbone.max_frames * self.backbone.hop / self.backbone.rate
+        if cue.seconds + cue.tail > window:
+            notices.append(f"This model makes up to {window:.1f} s, so the rest of the tail is silent.")
         peak = max(float(np.abs(take.audio).max()) for take in takes)
         if peak > 1:
             notices.append(

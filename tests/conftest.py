@@ -135,6 +135,23 @@ def refusal(cuelatch):
     return run
 
 
+@pytest.fixture
+def hurried(monkeypatch):
+    """Every stage of `prepare` runs, on little: a search tries its first setting only."""
+    from engine.preparation import calibration, compass, trials
+    from engine.training import examples
+
+    def first(axes, cost, strides):
+        return {name: axis.values[axis.first] for name, axis in axes.items()}
+
+    monkeypatch.setattr(calibration, "descend", first)
+    monkeypatch.setattr(calibration, "_cost", lambda base, takes: 0.5)
+    monkeypatch.setattr(calibration, "PAPER_WINDOW", (0.0, 0.02))
+    monkeypatch.setattr(trials, "SECONDS", 1.5)
+    monkeypatch.setattr(compass, "PITCHES", np.arange(60, 68))
+    monkeypatch.setattr(examples, "shard_stretches", lambda backbone: 2)
+
+
 class StandInRenderer:
     """Has the shape of `engine.render.Renderer`, and gives noise that peaks above full scale."""
 

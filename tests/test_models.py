@@ -18,7 +18,7 @@ TIMES = np.arange(SAMPLES) / RATE
 
 @pytest.fixture(scope="module")
 def round_trip():
-    backbone = load_backbone(None, pick_device())
+    backbone = load_backbone("built-in", pick_device())
 
     def through(audio):
         latent = backbone.encode(torch.tensor(audio, dtype=torch.float32, device=backbone.device)[None, None])

@@ -1,49 +1,113 @@
+"""`cuelatch prepare`"""
+
 from __future__ import annotations
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from engine.cue import check_range
+from bridge.options import some_of
+from engine.cue import RECIPES, check_range
+from engine.errors import CueLatchError
 
-HELP = "train the control heads for a model, on takes that it makes itself"
+if TYPE_CHECKING:
+    from engine.preparation.prepare import Order
+
+HELP = "teach a model, such as Stable Audio, to follow the lanes, and make it the default"
+CONTROLS = ("volume", "notes", "chords", "hits", "grid")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a folder made by cuelatch train")
-    add_head_options(parser)
-
-
-def add_head_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--trajectories", type=int, default=2048, metavar="N", help="takes to learn from (2048)"
+    add = parser.add_argument
+    add(
+        "model",
+        metavar="MODEL",
+        help="stable-audio-open-small or another name, a hub id, a folder, or built-in",
     )
-    parser.add_argument(
-        "--head-minutes", type=float, default=15.0, metavar="M", help="time to train on them (15)"
+    add("--heads", type=Path, metavar="FOLDER", help="take over heads that were prepared on another machine")
+    add("--redo", choices=("heads", "calibration"), help="do this again, though it is done")
+    add("--keep-default", action="store_true", help="do not make the model the default")
+    add_order_options(parser)
+
+
+def add_order_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--recipes", type=some_of(RECIPES), default=["fast"], help=f"any of {', '.join(RECIPES)} (fast)")
+    add("--lanes", type=some_of(CONTROLS), default=CONTROLS, help=f"any of {', '.join(CONTROLS)} (all)")
+    add("--audio", type=Path, metavar="FOLDER", help="recordings that latch-f learns from")
+    add(
+        "--audio-minutes",
+        type=float,
+        default=200.0,
+        metavar="M",
+        help="of sound for heads to learn from (200)",
     )
-    parser.add_argument("--start-from", type=Path, metavar="FOLDER", help="a model to train further")
-    parser.add_argument("--device", help="cuda, mps or cpu (the fastest present)")
+    add("--head-steps", type=int, default=3000, metavar="N", help="of training (3000)")
+    add(
+        "--disk",
+        type=float,
+        default=4.0,
+        metavar="GB",
+        help="the most that this sound may take meanwhile (4)",
+    )
+    add("--cues", type=int, default=8, metavar="N", help="takes that each setting is judged on (8)")
+    add("--device", help="cuda, mps or cpu (the fastest present)")
 
 
-def check_head_options(args: argparse.Namespace) -> None:
-    check_range("--trajectories", args.trajectories, 1, 100_000)
-    check_range("--head-minutes", args.head_minutes, 0.001, 10_000.0)
+def read_order(args: argparse.Namespace, redo: str | None) -> Order:
+    check_range("--audio-minutes", args.audio_minutes, 0.01, 100_000.0)
+    check_range("--head-steps", args.head_steps, 1, 10_000_000)
+    check_range("--disk", args.disk, 0.01, 10_000.0, " GB")
+    check_range("--cues", args.cues, 2, 1000)
+    if args.audio and not args.audio.is_dir():
+        raise CueLatchError(f"--audio takes a folder of recordings, and {args.audio} is not a folder.")
+    if args.audio and "latch-f" not in args.recipes:
+        raise CueLatchError("Only the latch-f recipe learns from --audio; add --recipes latch-f.")
+
+    from engine.preparation.prepare import Order
+    from engine.training.heads import Budget
+
+    budget = Budget(args.audio_minutes, args.head_steps, args.disk * 1e9)
+    return Order(args.recipes, args.lanes, budget, args.cues, args.audio and args.audio.resolve(), redo)
 
 
 def run(args: argparse.Namespace) -> None:
-    check_head_options(args)
+    order = read_order(args, args.redo)
 
+    from engine.preparation.shelf import note_prepared
+
+    folder = Path(args.model).expanduser()
+    model = str(folder.resolve()) if args.model != "built-in" and folder.is_dir() else args.model
+    if heads := carry_out(model, order, args.device, shared=args.heads):
+        note_prepared(model, heads[0], make_default=heads[1] and not args.keep_default)
+        if heads[1] and not args.keep_default:
+            print(
+                f"{model} is now the default model. A bridge that is running keeps its own until restarted."
+            )
+
+
+def carry_out(
+    model: str, order: Order, device_name: str | None, shared: Path | None = None, into: Path | None = None
+) -> tuple[Path, bool] | None:
+    """Prepare, and print the table. Gives the heads' folder, and whether they serve every plain render."""
     from bridge.stages import stage_bars
-    from engine.devices import pick_device
+    from engine.devices import enough_memory
     from engine.models.catalogue import load_backbone
-    from engine.training.heads import train_heads
+    from engine.preparation.prepare import adopt, prepare
+    from engine.preparation.table import summary
+    from engine.training.loop import training_device
 
-    backbone = load_backbone(args.model, pick_device(args.device))
-    with stage_bars() as report:
-        train_heads(
-            backbone,
-            trajectories=args.trajectories,
-            minutes=args.head_minutes,
-            start_from=args.start_from,
-            report=report,
-        )
-    print(backbone.heads_path)
+    device = training_device(device_name)
+    with (
+        enough_memory(device, "close other programs, and run the same command to carry on"),
+        stage_bars() as report,
+    ):
+        backbone = load_backbone(model, device)
+        if shared:
+            adopt(backbone, shared)
+        prepared = prepare(backbone, order, report, into)
+    if not prepared:
+        return None
+    folder, profile = prepared
+    print(f"\n{summary(profile, backbone.hop / backbone.rate)}\nThe heads are in {folder}")
+    return folder, "fast" in profile.recipes and len(profile.recipes["fast"].outcomes) == len(CONTROLS)

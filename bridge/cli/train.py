@@ -26,18 +26,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--width", type=int, choices=(256, 384), default=384, help="of a new transformer (384)"
     )
-    prepare.add_head_options(parser)
+    parser.add_argument("--start-from", type=Path, metavar="FOLDER", help="a model to train further")
+    prepare.add_order_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     check_range("--clips", args.clips, 1, 1_000_000)
     check_range("--autoencoder-minutes", args.autoencoder_minutes, 0.0, 100_000.0)
     check_range("--transformer-minutes", args.transformer_minutes, 0.0, 100_000.0)
-    prepare.check_head_options(args)
+    order = prepare.read_order(args, redo=None)
 
     from bridge.stages import stage_bars
-    from engine.devices import pick_device
     from engine.training.builtin import train_builtin
+    from engine.training.loop import training_device
 
     with stage_bars() as report:
         train_builtin(
@@ -48,7 +49,7 @@ def run(args: argparse.Namespace) -> None:
             transformer_minutes=args.transformer_minutes,
             width=args.width,
             start_from=args.start_from,
-            device=pick_device(args.device),
+            device=training_device(args.device),
             report=report,
         )
-    prepare.run(args)
+    prepare.carry_out(args.model, order, args.device, into=Path(args.model))

@@ -1,0 +1,126 @@
+"""For one control: the strength, window and rough start that follow it best and keep the prompt's sound."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+from engine.controls import CONTROLS
+from engine.cue import Cue
+from engine.models.backbone import Backbone
+from engine.preparation.profile import Outcome
+from engine.preparation.search import Axis, descend
+from engine.preparation.trials import Take, Trials, quality_lost, trial_cues
+from engine.sampling.recipes import Recipe, Rough, Term
+from engine.sampling.takes import sampled_frames
+
+TOLERANCE = 0.1  # of quality; a loss that is over this by a standard error does not hold
+OVERDRIVE = 1.5  # nor does a latent whose RMS is this many times the largest unguided one
+QUALITY_PRICE = 0.5  # among settings that hold
+ROUGH_RATIOS = (0.1, 0.2, 0.3, 0.5, 0.8, 1.4)  # of signal to noise at a rough start
+PAPER_WINDOW = (0.0, 0.2)
+PROBE_WEIGHT, USUAL_EFFORT = 1e-3, 4.0  # fixed steps start from the weight that moves a latent this far
+
+
+def calibrate(
+    trials: Trials, recipe: Recipe, control: str, count: int, progress: Callable[[float], None]
+) -> tuple[Recipe, Outcome]:
+    """`recipe` with the control's settings added, and how it then does on `count` further cues."""
+    cues = trial_cues(trials.backbone, control, 2 * count)
+    asked, held_out = cues[:count], cues[count:]
+    # Chords lie on the notes lane, so they are tuned with that control's settings in place.
+    kept = {name for name, other in CONTROLS.items() if other.LANE == CONTROLS[control].LANE} - {control}
+    free = replace(recipe, terms={}, rough={})
+    start = _merged(free, recipe, kept if control == "chords" else set())
+    base = trials.run(free, asked, control)
+    if recipe.scaled:
+        axes, strides, expected = _scaled_axes(trials.backbone, recipe, control), (1, 1), 24
+    else:
+        axes, strides, expected = _fixed_axes(trials, start, control, asked[0]), (2, 1), 8
+    tried: list[float] = []
+
+    def cost(**setting: Any) -> float:
+        tried.append(_cost(base, trials.run(_with(start, control, **setting), asked, control)))
+        progress(min(len(tried) / expected, 0.95))
+        return tried[-1]
+
+    setting = descend(axes, cost, strides)
+    best = _with(start, control, **setting) if cost(**setting) < 1 else start
+    (unguided_error, unguided_quality), (error, quality) = (
+        (fmean(take.error for take in takes), fmean(take.quality for take in takes))
+        for takes in (trials.run(one, held_out, control) for one in (free, best))
+    )
+    progress(1.0)
+    return _merged(recipe, best, {control}), Outcome(unguided_error, error, unguided_quality, quality)
+
+
+def _cost(base: Sequence[Take], takes: Sequence[Take]) -> float:
+    """1 for no guidance, near 0 for a lane that is met, and over 1 where quality does not hold."""
+    lost, doubt = quality_lost(base, takes)
+    swell = max(take.spread for take in takes) / max(take.spread for take in base)
+    if lost - doubt > TOLERANCE or swell > OVERDRIVE:
+        return 1 + max(lost, 0) + max(swell / OVERDRIVE - 1, 0)
+    share = (fmean(take.error for take in takes) + 1e-9) / (fmean(take.error for take in base) + 1e-9)
+    return math.sqrt(share) + QUALITY_PRICE * max(lost, 0)
+
+
+def _with(
+    recipe: Recipe,
+    control: str,
+    weight: float,
+    cap: float = Term.cap,
+    begin: float = PAPER_WINDOW[0],
+    end: float = PAPER_WINDOW[1],
+    start: float = 1.0,
+    own_timbre: bool = False,
+) -> Recipe:
+    terms = dict.fromkeys(CONTROLS[control].TERMS if weight else (), Term(weight, (begin, end), cap))
+    rough = {control: Rough(start, own_timbre)} if start < 1 else {}
+    return replace(recipe, terms={**recipe.terms, **terms}, rough={**recipe.rough, **rough})
+
+
+def _merged(recipe: Recipe, other: Recipe, controls: set[str]) -> Recipe:
+    """`recipe`, with the settings that `other` has for `controls`."""
+    names = {name for control in controls for name in CONTROLS[control].TERMS}
+    terms = {name: term for name, term in recipe.terms.items() if name not in names}
+    rough = {name: one for name, one in recipe.rough.items() if name not in controls}
+    return replace(
+        recipe,
+        terms=terms | {name: term for name, term in other.terms.items() if name in names},
+        rough=rough | {name: one for name, one in other.rough.items() if name in controls},
+    )
+
+
+def _scaled_axes(backbone: Backbone, recipe: Recipe, control: str) -> dict[str, Axis]:
+    """With a weight of 0 the rough start works alone, which serves where a head fails."""
+    starts = [1.0, *(_position(backbone, recipe, ratio) for ratio in ROUGH_RATIOS)]
+    rough = {"own_timbre": Axis((False, True), 1), "start": Axis(starts, 3, whole=True)}
+    return {
+        **(rough if CONTROLS[control].ROUGH else {}),
+        "cap": Axis((0.03, 0.06, 0.125, 0.25, 0.5, 1.0), 3),
+        "weight": Axis((0.0, 0.5, 1.0, 1.5, 2.0, 3.0), 2),
+        "end": Axis((0.2, 0.5, 0.8, 1.0), 2),
+        "begin": Axis((0.0, 0.2, 0.5), 0),
+    }
+
+
+def _fixed_axes(trials: Trials, recipe: Recipe, control: str, cue: Cue) -> dict[str, Axis]:
+    """The paper's strengths lie orders of magnitude apart between controls and models, so one take probes."""
+    (probe,) = trials.run(_with(replace(recipe, terms={}), control, PROBE_WEIGHT), [cue], control)
+    guess = PROBE_WEIGHT * USUAL_EFFORT / probe.effort if 0 < probe.effort < math.inf else 1.0
+    return {"weight": Axis([float(f"{guess * 2**power:.2g}") for power in range(-6, 7)], 6)}
+
+
+def _position(backbone: Backbone, recipe: Recipe, ratio: float) -> float:
+    """Where in the schedule the signal is `ratio` times the noise."""
+    frames = sampled_frames(backbone, recipe, backbone.min_frames)
+
+    def drowned(thousandths: int) -> bool:
+        alpha, sigma = backbone.scales(backbone.warp(thousandths / 1000, frames))
+        return alpha < ratio * sigma
+
+    return bisect_left(range(1000), True, key=drowned) / 1000

@@ -1,0 +1,88 @@
+"""Rendering cues with one setting, and measuring the decoded audio. No trial runs twice, kill or not."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import NamedTuple
+
+import numpy as np
+import soxr
+from torch.nn import functional as F
+
+from engine.cue import Cue
+from engine.evaluation import judge
+from engine.evaluation.rows import cues
+from engine.evaluation.sources import source_of
+from engine.files import write_whole
+from engine.meters import measure
+from engine.models.backbone import Backbone
+from engine.preparation.profile import YARDSTICKS
+from engine.sampling.readers import Reader
+from engine.sampling.recipes import Recipe
+from engine.sampling.takes import Plan
+
+SECONDS = 4.0  # of a cue
+OUTLINE = (16, 16)  # bands and times
+OUTLINE_RANGE_DB = 50.0
+
+
+class Take(NamedTuple):
+    error: float  # of the control; 0 where there is none
+    quality: float  # the judge's belief in the prompt's class
+    spread: float  # the latent's RMS
+    effort: float
+    outline: list[float]  # a coarse spectrogram in dB, of an unguided take
+
+
+def trial_cues(backbone: Backbone, row: str, count: int) -> list[Cue]:
+    """The start of the evaluation's tuning cues, which neither the heads nor its test split have seen."""
+    seconds = min(SECONDS, backbone.max_frames * backbone.hop / backbone.rate)
+    return [replace(cue, seconds=seconds) for cue in cues(row, "tune", count)]
+
+
+def quality_lost(base: Sequence[Take], takes: Sequence[Take]) -> tuple[float, float]:
+    """The mean over cues, and its standard error."""
+    losses = [before.quality - after.quality for before, after in zip(base, takes, strict=True)]
+    return fmean(losses), stdev(losses) / math.sqrt(len(losses))
+
+
+class Trials:
+    def __init__(self, backbone: Backbone, read: Reader, journal: Path) -> None:
+        self.backbone, self.read, self.journal, self.judge = backbone, read, journal, judge.Judge.load()
+        self.done = json.loads(journal.read_bytes()) if journal.exists() else {}
+
+    def run(self, recipe: Recipe, asked: Sequence[Cue], control: str | None = None) -> list[Take]:
+        key = hashlib.sha256(repr((recipe, asked, control)).encode()).hexdigest()
+        if key not in self.done:
+            self.done[key] = [self._take(recipe, cue, control) for cue in asked]
+            write_whole(self.journal, json.dumps(self.done).encode())
+        return [Take(*take) for take in self.done[key]]
+
+    def render(self, recipe: Recipe, cue: Cue) -> tuple[np.ndarray, float, float]:
+        """Audio as [samples, channels], the latent's RMS, and the effort. One that blew up is silent."""
+        audio, latent, effort = Plan(self.backbone, self.read, recipe, cue).sample([cue.seed])
+        kept = audio[0].T[: round(cue.seconds * self.backbone.rate)].cpu().numpy()
+        if not np.abs(kept).max() < 1e4:
+            return np.zeros_like(kept), math.inf, math.inf
+        return kept, float(latent.square().mean().sqrt()), float(effort)
+
+    def _take(self, recipe: Recipe, cue: Cue, control: str | None) -> Take:
+        audio, spread, effort = self.render(recipe, cue)
+        rate = self.backbone.rate
+        quality = self.judge.belief(audio, rate, source_of(cue.prompt).name)
+        if control is None:
+            return Take(0.0, quality, spread, effort, _outline(audio, rate))
+        stick, (reading,) = YARDSTICKS[control], measure(cue, audio, rate)
+        return Take(stick.error(reading.scores.get(stick.score, 0.0)), quality, spread, effort, [])
+
+
+def _outline(audio: np.ndarray, rate: int) -> list[float]:
+    decibels = judge.mel_decibels(soxr.resample(audio.mean(1), rate, judge.RATE))
+    coarse = 10 * F.adaptive_avg_pool2d(10 ** (decibels[None] / 10), OUTLINE).log10()
+    return (coarse - coarse.max()).clamp(min=-OUTLINE_RANGE_DB).flatten().tolist()
