@@ -14,6 +14,7 @@ from torch import Tensor
 from engine.models.backbone import Estimate, Habits, v_estimate, v_scales
 from engine.models.stable_audio.check import check
 from engine.models.stable_audio.codec import Codec
+from engine.models.stable_audio.gradients import rescaled
 
 HABITS = {
     "v": Habits(steps=100, cfg=7.0, eta=0.0),
@@ -105,12 +106,16 @@ class StableAudio:
         return {key: [torch.zeros(count, size, frames, device=self.device)] for key, size in sizes.items()}
 
     def denoise(self, latent: Tensor, t: float, conditioning: dict[str, Tensor]) -> Estimate:
-        layers, states = self.dit.transformer.layers, []
-        halfway = layers[max(len(layers) // 2 - 1, 0)]
-        with halfway.register_forward_hook(lambda _, inputs, state: states.append(state)):
-            times = latent.new_full((len(latent),), t)
-            output = self.dit._forward(latent.mT, times, use_checkpointing=False, **conditioning).mT.float()
-        hidden = states.pop()[:, -latent.shape[1] :].float()
+        def run(latent: Tensor) -> tuple[Tensor, Tensor]:
+            layers, states = self.dit.transformer.layers, []
+            halfway = layers[max(len(layers) // 2 - 1, 0)]
+            with halfway.register_forward_hook(lambda _, inputs, state: states.append(state)):
+                times = latent.new_full((len(latent),), t)
+                output = self.dit._forward(latent.mT, times, use_checkpointing=False, **conditioning)
+            return output.mT.float(), states.pop()[:, -latent.shape[1] :].float()
+
+        steered = latent.requires_grad and not any(p.requires_grad for p in self.dit.parameters())
+        output, hidden = rescaled(run, latent) if steered and self.dtype == torch.float16 else run(latent)
         if self.flow:
             return Estimate(latent - t * output, latent + (1 - t) * output, hidden=hidden)
         return v_estimate(latent, t, output, hidden)

@@ -19,6 +19,7 @@ T, OTHER_T = 0.5, 0.75  # exact in half precision, to which the library rounds t
 CFG = 3.0
 
 
+@torch.no_grad()
 def gap(ours: Tensor, theirs: Tensor) -> float:
     """The size of the difference, as a share of the size of `theirs`."""
     return float((ours.float() - theirs.float()).norm() / theirs.float().norm())

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,8 +12,9 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils.checkpoint import checkpoint
 
+from engine.models.stable_audio.gradients import rescaled
+
 PIECE = 2**19  # samples that are worked on at once, besides their context
-GRADIENT_PEAK = 2**-4  # far from both ends of float16
 
 
 class OwnNoise(TorchFunctionMode):
@@ -58,24 +60,22 @@ class Codec:
 
     def decode(self, latent: Tensor, generators: Sequence[torch.Generator]) -> Tensor:
         pieces = self._pieces(latent.shape[1], self.margin)
-        run: Callable[..., Tensor] = self._decode
-        if latent.requires_grad and len(pieces) * len(latent) > 1:  # hold one piece's activations at a time
-            run = lambda *inputs: checkpoint(self._decode, *inputs, use_reentrant=False)  # noqa: E731
+        several = latent.requires_grad and len(pieces) * len(latent) > 1
 
         def one(take: Tensor, generator: torch.Generator) -> Iterator[Tensor]:
             for first, start, stop, last in pieces:
-                piece = take[..., first:last].contiguous()
-                audio = run(piece, draw_seed(generator))
-                if audio.requires_grad:
-                    _rescale_gradient(piece, audio)
+                work = partial(self._decode, seed=draw_seed(generator))
+                if several:  # hold one piece's activations at a time
+                    work = partial(checkpoint, work, use_reentrant=False)
+                (audio,) = rescaled(work, take[..., first:last].contiguous())
                 yield audio[..., (start - first) * self.hop : (stop - first) * self.hop]
 
         takes = zip(latent.mT.split(1), generators, strict=True)
         return torch.cat([torch.cat([*one(take, generator)], -1) for take, generator in takes])
 
-    def _decode(self, latent: Tensor, seed: int) -> Tensor:
+    def _decode(self, latent: Tensor, seed: int) -> tuple[Tensor]:
         with OwnNoise(seed, latent.device):
-            return self.pretransform.decode(latent.to(self.dtype)).float()
+            return (self.pretransform.decode(latent.to(self.dtype)).float(),)
 
     def _pieces(self, frames: int, margin: int) -> list[tuple[int, int, int, int]]:
         """Frames `start` to `stop` come out exact from `first` to `last`. Cuts fall between blocks."""
@@ -84,17 +84,6 @@ class Codec:
             (max(start - context, 0), start, min(start + size, frames), min(start + size + context, frames))
             for start in range(0, frames, size)
         ]
-
-
-def _rescale_gradient(source: Tensor, result: Tensor) -> None:
-    """A loss averaged over samples has gradients too small for float16; carry them back at a fixed size."""
-    scale = result.new_ones(())
-
-    def lift(gradient: Tensor) -> Tensor:
-        return gradient / scale.copy_(gradient.abs().amax().clamp_min(1e-30) / GRADIENT_PEAK)
-
-    result.register_hook(lift)
-    source.register_hook(lambda gradient: gradient * scale)
 
 
 def _reach(network: nn.Module, step: float) -> tuple[int, int]:

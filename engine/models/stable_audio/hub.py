@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import errno
 from collections.abc import Sequence
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import (
-    EntryNotFoundError,
     HfHubHTTPError,
     HFValidationError,
+    LocalEntryNotFoundError,
     OfflineModeIsEnabled,
+    RepositoryNotFoundError,
 )
 
 from engine.errors import CueLatchError
@@ -29,9 +31,10 @@ def download(repository: str, name: str) -> Path | None:
     try:
         return Path(hf_hub_download(repository, name))
     except Exception as error:  # the HTTP client's errors share no base, and vary with the hub's version
-        if isinstance(error, EntryNotFoundError) and not isinstance(error, FileNotFoundError):
+        cause = error.__cause__ if isinstance(error, LocalEntryNotFoundError) and error.__cause__ else error
+        if _status(cause) == 404 and not isinstance(cause, RepositoryNotFoundError):
             return None
-        raise CueLatchError(_explain(repository, error)) from error
+        raise CueLatchError(_explain(repository, cause)) from error
 
 
 def fetch(repository: str, *names: str) -> Path:
@@ -56,16 +59,18 @@ def fetch_folder(repository: str, subfolder: str, needed: Sequence[str], optiona
     return paths[-1].parent
 
 
-def _explain(repository: str, error: BaseException) -> str:
-    cause = error.__cause__ if isinstance(error, FileNotFoundError) and error.__cause__ else error
-    page = f"https://huggingface.co/{repository}"
+def _status(error: BaseException) -> int | None:
+    return error.response.status_code if isinstance(error, HfHubHTTPError) else None
+
+
+def _explain(repository: str, cause: BaseException) -> str:
+    page, status = f"https://huggingface.co/{repository}", _status(cause)
     if isinstance(cause, OfflineModeIsEnabled):
         return f"{repository} has not been downloaded yet, and HF_HUB_OFFLINE forbids it; unset that once."
-    if not isinstance(cause, HfHubHTTPError):
-        if isinstance(error, FileNotFoundError) or not (isinstance(error, OSError) and error.errno):
-            return f"{repository} downloads once from huggingface.co, which could not be reached ({cause})."
-        return f"{repository} could not be saved in the Hugging Face cache: {error}."
-    status = cause.response.status_code
+    if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EACCES, errno.EROFS):
+        return f"{repository} cannot be saved ({cause}); HF_HOME says where downloads go."
+    if status is None:
+        return f"{repository} downloads once from huggingface.co, which could not be reached ({cause})."
     if status in (401, 403):
         licence = "its licence"
         if repository.startswith("stabilityai/"):

@@ -67,6 +67,8 @@ def build(
         if hasattr(module, "weight_g"):
             torch.nn.utils.remove_weight_norm(module.float()).to(dtype)
     _keep_time_exact(network.model.model, dtype)
+    if dtype == torch.float32:  # the library keeps the text encoder in half precision, which a CPU emulates
+        network.conditioner.conditioners["prompt"].model.float()
     return network.to(device).eval().requires_grad_(False), fingerprints(tensors)
 
 
