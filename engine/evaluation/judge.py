@@ -12,15 +12,14 @@ import librosa
 import numpy as np
 import soxr
 import torch
-from platformdirs import user_cache_path
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from engine.errors import CueLatchError
 from engine.evaluation.phrases import RATE
 from engine.evaluation.sources import SOURCES
+from engine.models.weights import read_weights
 
+SHIPPED = Path(__file__).with_name("judge.safetensors")
 NAMES = tuple(source.name for source in SOURCES)
 FFT, HOP, MELS = 1024, 640, 96
 WINDOW = 96  # frames heard at once, about 2 s
@@ -33,10 +32,7 @@ REFERENCES = 32  # held-out phrases kept for each class
 class Verdict(NamedTuple):
     name: str  # the class heard, or "silence"
     embedding: np.ndarray
-
-
-def cached_judge() -> Path:
-    return user_cache_path("cuelatch") / "judge-1.safetensors"
+    odds: dict[str, float]  # the probability of each class; all 0 for silence
 
 
 @cache
@@ -78,16 +74,14 @@ class Judge(nn.Module):
 
     @classmethod
     def load(cls, path: Path | None = None) -> Judge:
-        path = path or cached_judge()
+        """The judge in `path`, or else the shipped one."""
+        path = path or SHIPPED
         if not path.is_file():
-            raise CueLatchError(f"There is no judge at {path}; train one with --corpus, or give --judge.")
-        judge = cls()
-        try:
-            judge.load_state_dict(load_file(path))
-        except (SafetensorError, RuntimeError) as error:
-            raise CueLatchError(
-                f"{path} is not a judge of this version; delete it and train again."
-            ) from error
+            raise CueLatchError(f"There is no judge at {path}; add --corpus to train one.")
+        judge, (tensors, notes) = cls(), read_weights(path)
+        if notes.get("classes") != list(NAMES):
+            raise CueLatchError(f"{path} is not a judge of this version's classes; train another.")
+        judge.load_state_dict(tensors)
         return judge.eval()
 
     def forward(self, windows: Tensor) -> Tensor:
@@ -104,8 +98,14 @@ class Judge(nn.Module):
         windows = mel_decibels(mono).unfold(1, WINDOW, WINDOW // 2).transpose(0, 1)
         peaks = windows.amax((1, 2))
         embedding = self(windows[peaks >= peaks.max() - QUIET_DB]).mean(0)
-        name = NAMES[int(self.classify(embedding).argmax())] if mono.any() else "silence"
-        return Verdict(name, (embedding @ self.components).numpy())
+        odds = self.classify(embedding).softmax(0) * bool(mono.any())
+        name = NAMES[int(odds.argmax())] if odds.any() else "silence"
+        reduced = (embedding @ self.components).numpy()
+        return Verdict(name, reduced, dict(zip(NAMES, odds.tolist(), strict=True)))
+
+    def belief(self, audio: np.ndarray, rate: int, name: str) -> float:
+        """The probability that a take is of the class `name`."""
+        return self.hear(audio, rate).odds[name]
 
     def distance(self, embeddings: np.ndarray, names: Sequence[str]) -> float:
         """Fréchet distance from takes' embeddings to held-out recordings in the same mix of classes."""

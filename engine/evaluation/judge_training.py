@@ -7,7 +7,6 @@ from random import Random
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
 from scipy import signal
 from torch import Tensor
 from torch.nn import functional
@@ -18,22 +17,27 @@ from engine.evaluation import lanes
 from engine.evaluation.judge import HOP, MELS, NAMES, REDUCED, REFERENCES, WINDOW, Judge, mel_decibels
 from engine.evaluation.phrases import RATE, Recording, load_recordings, phrase
 from engine.evaluation.sources import SOURCES
+from engine.files import explained
+from engine.models.weights import write_weights
+from engine.training.data.recordings import write_credits
 
 BATCH = 64
 PHRASE_FRAMES = WINDOW + 32
 
 
 def train_judge(corpus: Path, path: Path, steps: int = 7000, phrases: int = 500) -> Judge:
-    """Learn from `phrases` phrases of each class in the train split, and save to `path`."""
-    held_out = load_recordings(corpus, "test")
-    spectra, labels = _examples(load_recordings(corpus, "train"), phrases)
+    """Learn from `phrases` phrases of each class in the train split; save to `path`, with credits beside."""
+    train, held_out = (load_recordings(corpus, split) for split in ("train", "test"))
+    rows = [one.row for split in (train, held_out) for recordings in split.values() for one in recordings]
+    with explained(f"write beside {path}"):
+        write_credits(path.with_name(f"{path.stem}-credits.csv"), rows)
+    spectra, labels = _examples(train, phrases)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        judge = _fit(spectra, labels, steps)
+        judge = _fit(spectra, labels, steps).half().float()  # as its file will hold it
     _keep_references(judge, spectra, held_out)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    save_file({name: tensor.contiguous() for name, tensor in judge.state_dict().items()}, path)
-    return judge
+    write_weights(path, judge.state_dict(), classes=NAMES)
+    return Judge.load(path)
 
 
 def _examples(recordings: dict[str, list[Recording]], count: int) -> tuple[Tensor, Tensor]:

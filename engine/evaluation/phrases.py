@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
@@ -14,6 +13,7 @@ import soxr
 
 from engine.errors import CueLatchError
 from engine.evaluation.sources import SOURCES, Source
+from engine.training.data.recordings import usable_rows
 
 RATE = 32000
 DRUM_ODDS = {"kick": 0.3, "snare": 0.25, "hi-hat": 0.6, "tom": 0.06, "cymbal": 0.04}  # on each step
@@ -23,17 +23,15 @@ class Recording(NamedTuple):
     audio: np.ndarray  # mono at RATE, with a peak of 1
     category: str
     pitch: float
+    row: dict[str, str]  # of corpus.csv
 
 
 Grain = tuple[float, np.ndarray]  # start in seconds, audio
 
 
 def load_recordings(corpus: Path, split: str) -> dict[str, list[Recording]]:
-    """Each class's recordings in one split of a corpus: a folder of audio that `corpus.csv` lists."""
-    if not (corpus / "corpus.csv").is_file():
-        raise CueLatchError(f"{corpus} holds no corpus.csv, so it is not a corpus.")
-    with (corpus / "corpus.csv").open(encoding="utf-8", newline="") as table:
-        rows = [row for row in csv.DictReader(table) if row["split"] == split]
+    """Each class's recordings in one split of a corpus, without those under a non-commercial licence."""
+    rows = usable_rows(corpus, split)
     found = {}
     for source in SOURCES:
         categories = source.recorded_as or (source.name,)
@@ -56,7 +54,7 @@ def phrase(source: Source, recordings: Sequence[Recording], seconds: float, rng:
 def _load(corpus: Path, row: dict[str, str]) -> Recording:
     audio, rate = soundfile.read(corpus / row["file"], dtype="float32", always_2d=True)
     mono = soxr.resample(audio.mean(axis=1), rate, RATE)
-    return Recording(mono / np.abs(mono).max(), row["category"], float(row["midi_note"] or "nan"))
+    return Recording(mono / np.abs(mono).max(), row["category"], float(row["midi_note"] or "nan"), row)
 
 
 def _grain(audio: np.ndarray, semitones: float, seconds: float, release: float = 0.01) -> np.ndarray:
