@@ -36,7 +36,7 @@ class Harmony:
 
     def held_at(self, times: np.ndarray) -> np.ndarray:
         """Whether any note sounds."""
-        return self._sounding_at(times).any(axis=1)
+        return self._sounding_at(times).sum(axis=1) > 0
 
     def _sounding_at(self, times: np.ndarray) -> np.ndarray:
         return self.sounding[np.searchsorted(self.changes, times, "right")]

@@ -1,9 +1,12 @@
 import json
+import os
 import shutil
+import time
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,17 +15,17 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from mido import Message
-from safetensors.torch import save_file
 
 from engine import soundfont
-from engine.cue import Cue, Note
+from engine.cue import RECIPES, Cue, Note
 from engine.errors import CueLatchError
 from engine.evaluation import judge_training, lanes, phrases
 from engine.evaluation.ceiling import perform
-from engine.evaluation.contest import contest
+from engine.evaluation.contest import Contest
 from engine.evaluation.gain import ride_gain
-from engine.evaluation.judge import NAMES, Judge, frechet_distance
-from engine.evaluation.rows import METHODS, ROWS, cues
+from engine.evaluation.judge import NAMES, SHIPPED, Judge, frechet_distance
+from engine.evaluation.player import Model, Player, Take
+from engine.evaluation.rows import ROWS, TABLE_ONE, cues
 from engine.evaluation.scoring import average, score
 from engine.evaluation.sources import SOURCES, SPLITS, source_of, sources
 from engine.evaluation.targets import checks
@@ -116,6 +119,7 @@ def test_gap_depth_is_decibels_between_steps(between, depth):
 def test_scores_average_by_mean_and_times_by_median():
     takes = [{"f": 1, "miss_ms": 1}, {"f": 1, "miss_ms": 2}, {"f": 0.25, "miss_ms": 900}, {}]
     assert average(takes) == {"f": 0.75, "miss_ms": 2}
+    assert average([{"memory_gb": 3}, {"memory_gb": 1}]) == {"memory_gb": 3}
 
 
 @given(shift=st.floats(-3, 3), scale=st.floats(0, 3), count=st.integers(2, 40))
@@ -132,13 +136,26 @@ def test_the_judge_ignores_level_and_names_silence(untrained):
     assert untrained.hear(np.zeros((100, 2), np.float32), RATE).name == "silence"
 
 
+def test_the_shipped_judge_gives_odds_and_credits_no_nc_recording():
+    judge = Judge.load()
+    verdict = judge.hear(NOISE, RATE)
+    assert sum(verdict.odds.values()) == pytest.approx(1)
+    assert judge.belief(NOISE, RATE, verdict.name) == max(verdict.odds.values())
+    assert judge.belief(NOISE, RATE, "rain") > 10 * judge.belief(NOISE, RATE, "flute")
+    assert judge.belief(0 * NOISE, RATE, "rain") == 0
+    assert judge.recognised.mean() > 0.7
+    credits = SHIPPED.with_name("judge-credits.csv").read_text(encoding="utf-8")
+    assert "CC-BY" in credits
+    assert "-NC" not in credits
+
+
 def test_a_judge_learns_a_corpus_and_is_the_same_from_its_file(tmp_path, monkeypatch):
     """Each class is a tone of its own, further from the next than repitching reaches."""
-    table = ["file,category,midi_note,split"]
+    table = ["file,category,midi_note,split,licence,author,source", "none.wav,dog,70,test,CC-BY-NC-3.0,Cy,c"]
     tones = {"flute": 200, "rain": 900, "dog": 4000}
     for name, hertz in tones.items():
         soundfile.write(tmp_path / f"{name}.wav", np.sin(2 * np.pi * hertz * TIME[:RATE]) / 2, RATE)
-        table += [f"{name}.wav,{name},70,{split}" for split in ("train", "test")]
+        table += [f"{name}.wav,{name},70,{split},CC0,{split},a" for split in ("train", "test")]
     (tmp_path / "corpus.csv").write_text("\n".join(table))
     with pytest.raises(CueLatchError, match="no piano recordings"):
         phrases.load_recordings(tmp_path, "train")
@@ -147,6 +164,7 @@ def test_a_judge_learns_a_corpus_and_is_the_same_from_its_file(tmp_path, monkeyp
         monkeypatch.setattr(module, "SOURCES", few)
     trained = judge_training.train_judge(tmp_path, tmp_path / "judge", steps=40, phrases=12)
     judge = Judge.load(tmp_path / "judge")
+    assert (tmp_path / "judge-credits.csv").read_text().split()[1:] == ["test,a,CC0", "train,a,CC0"]
     for index, hertz in enumerate(tones.values()):
         tone = np.sin(2 * np.pi * hertz * TIME)
         assert judge.hear(tone, RATE).name == NAMES[index]
@@ -167,16 +185,127 @@ def test_held_out_recordings_make_a_phrase_of_every_class():
 def test_each_method_gets_its_own_cue_and_all_are_scored_on_the_lanes(untrained):
     given_cues = []
 
-    def render(cue):
-        given_cues.append(cue)
-        return NOISE[:, None]
+    def play(asked):
+        given_cues.extend(asked)
+        return [Take(np.stack((NOISE, NOISE[::-1]), axis=1), {}) for _ in asked]
 
-    results = contest("volume", "tune", 1, METHODS[:-1], render, untrained)
+    contest = Contest("tune", 1, play, untrained, {"clap": lambda asked, takes: takes[0].shape[1]})
+    results = [contest.result("volume", method) for method in ROWS["volume"].methods[:-1]]
     (cue,) = cues("volume", "tune", 1)
-    assert given_cues == [replace(cue, follow={}), cue, replace(cue, recipe="paper")]
-    errors = {result.method: result.scores.get("volume.error_db2") for result in results}
-    assert errors["unguided"] == errors["fast"] == errors["paper"] > 10 > 0.5 > errors["gain"]
+    assert given_cues == [replace(cue, follow={}), *(replace(cue, recipe=recipe) for recipe in RECIPES)]
+    errors = {result.method: result.scores["volume.error_db2"] for result in results}
+    assert errors["unguided"] == errors["fast"] == errors["readouts"] > 10 > 0.5 > errors["gain"]
     assert results[0].takes[0]["heard_as"] in NAMES
+    assert {result.scores["clap"] for result in results} == {2}
+
+
+class Hungry:
+    """A renderer whose `end-to-end` keeps 0.3 GB, whose `paper` borrows as much and whose `readouts` dies."""
+
+    def __init__(self, model, device):
+        self.model, self.device, self.hashes, self.recipes = model, device, {"calibration": "1"}, {"fast": 1}
+
+    def warm_up(self):
+        pass
+
+    def render(self, cue):
+        if cue.recipe == "readouts":
+            os._exit(1)
+        self.kept = None if cue.recipe == "fast" else np.ones(300_000_000, np.uint8)
+        time.sleep(0.05)
+        if cue.recipe == "paper":
+            self.kept = None
+        return SimpleNamespace(takes=[SimpleNamespace(audio=NOISE)])
+
+
+def test_memory_is_the_peak_within_a_take_and_no_method_inherits_it():
+    player = Player(Hungry, "hungry", "cpu")
+    assert (player.model.recipes, list(player.model.weights)) == (("fast",), ["recipe fast"])
+
+    def costs(*recipes):
+        return [take.costs for take in player.play([Cue("rain", 1, recipe=recipe) for recipe in recipes])]
+
+    borrowing, keeping = costs("paper", "end-to-end")
+    (modest,) = costs("fast")
+    assert modest["seconds"] >= 0.05
+    for hungry in (borrowing, keeping):
+        assert hungry["memory_gb"] - modest["memory_gb"] == pytest.approx(0.3, abs=0.05)
+    with pytest.raises(CueLatchError, match="process ended"):
+        costs("readouts")
+
+
+@pytest.fixture
+def evaluate(cuelatch, monkeypatch, tmp_path):
+    """The command with a results file, around a model that gives stereo noise."""
+
+    def play(asked):
+        for cue in asked:
+            player.played.append(cue.recipe if cue.follow else "unguided")
+            if cue.recipe in player.faults:
+                raise player.faults[cue.recipe]
+            yield Take(np.stack((NOISE, NOISE), axis=1), {"seconds": 1.5, "memory_gb": 0.25})
+
+    def run(*words):
+        player.played = []
+        return cuelatch("evaluate", "--cues", 1, "--metrics", "none", "--json", tmp_path / "run.json", *words)
+
+    model = Model("noise", "cpu", {"heads": "1"}, ("fast", "paper"))
+    run.player = player = SimpleNamespace(model=model, play=play, close=lambda: None, faults={})
+    monkeypatch.setattr("bridge.cli.evaluate._player", lambda model, device: player)
+    monkeypatch.setenv("CUELATCH_SOUNDFONT", str(tmp_path / "none.sf2"))
+    return run
+
+
+def test_evaluate_prints_table_one_and_says_what_it_left_out(evaluate, monkeypatch):
+    monkeypatch.setattr("engine.meters.notes.track_pitch", lambda mono, asked: asked)
+    result = evaluate("--metrics", "fd_openl3")
+    assert result.code == 0
+    header, _, *lines = [line[2:-2].split(" | ") for line in result.out.splitlines() if line.startswith("|")]
+    assert header[2:5] == ["volume error, dB²", "pitch accuracy", "beat F"]
+    assert [tuple(line[:2]) for line in lines] == [
+        (control, method)
+        for control in ("beats", "beats+intensity", "pitch", "pitch+intensity", "intensity")
+        for method in ("unguided", "gain", "fast", "paper (LatCH-B)", "recordings")
+        if method != "gain" or "intensity" in control
+    ]
+    assert lines[1][-2:] == ["1.50", "0.25"]
+    for words in (
+        "by noise on cpu",
+        "`cuelatch prepare noise --recipes latch-f --audio FOLDER`",
+        "`cuelatch prepare noise --recipes end-to-end`",
+        "ceiling was left out",
+        "FD_openl3 was not run: it needs reference recordings",
+    ):
+        assert words in result.out
+    assert evaluate("--metrics", "fd_openl3").out == result.out
+    both = evaluate("--rows", ",".join(TABLE_ONE)).out
+    assert all(f"### {title}\n" in both for title in ("Table 1", "volume+grid", "Targets"))
+    assert evaluate.player.played == []
+
+
+def test_a_run_resumes_and_is_extended_without_rendering_anything_twice(evaluate):
+    player = evaluate.player
+    player.faults = {"paper": KeyboardInterrupt()}
+    assert evaluate("--rows", "volume").code == 130
+    assert player.played == ["unguided", "fast", "paper"]
+    player.faults = {"paper": CueLatchError("No memory.")}
+    player.model = Model("noise", "cpu", {"heads": "1", "readouts": "2"}, ("fast", "paper", "readouts"))
+    result = evaluate("--rows", "volume")
+    assert player.played == ["paper", "readouts"]
+    assert (result.code, result.err) == (1, "cuelatch: paper failed on volume: No memory.\n")
+    assert all(f"| {method} |" in result.out for method in ("unguided", "gain", "fast", "readouts"))
+
+
+def test_results_of_another_run_are_neither_used_nor_overwritten(evaluate, tmp_path):
+    words = ("--rows", "volume", "--methods", "fast")
+    evaluate(*words)
+    kept = (tmp_path / "run.json").read_text()
+    assert "--split test --cues 1" in evaluate(*words, "--cues", 2).err
+    assert "--split test --cues 1" in evaluate(*words, "--split", "tune").err
+    assert "not prepared" in evaluate("--methods", "readouts").err
+    evaluate.player.model = evaluate.player.model._replace(weights={"heads": "2"})
+    assert "other weights (heads)" in evaluate(*words).err
+    assert (tmp_path / "run.json").read_text() == kept
 
 
 def test_targets_are_checked_only_where_they_were_measured():
@@ -231,9 +360,8 @@ def test_the_soundfont_plays_bends():
 
 
 @needs_soundfont
-def test_evaluate_prints_the_ceiling_and_writes_json(cuelatch, untrained, tmp_path):
-    save_file(untrained.state_dict(), tmp_path / "judge")
-    options = ["--judge", tmp_path / "judge", "--json", tmp_path / "out.json", "--split", "tune"]
+def test_evaluate_prints_the_ceiling_and_writes_json(cuelatch, tmp_path):
+    options = ["--metrics", "none", "--json", tmp_path / "out.json", "--split", "tune"]
     result = cuelatch("evaluate", "--rows", "grid-ramp", "--methods", "ceiling", "--cues", 2, *options)
     assert result.code == 0
     assert "| method | beat F |" in result.out
@@ -248,9 +376,11 @@ def test_evaluate_prints_the_ceiling_and_writes_json(cuelatch, untrained, tmp_pa
         (["--rows", "volume,pan"], "'pan' is not one of"),
         (["--cues", "0"], "1 or more"),
         (["--judge", "none"], "no judge at"),
-        (["--judge", __file__], "not a judge"),
+        (["--judge", __file__], "cannot be read"),
         (["--judge", "none", "--corpus", "."], "no corpus.csv"),
-        (["--json", "none/out.json"], "cannot be written"),
+        (["--json", f"{__file__}/out.json"], "Cannot write"),
+        (["--json", __file__], "does not hold results"),
+        (["--rows", "hits", "--methods", "readouts"], "None of these rows"),
     ],
 )
 def test_evaluate_refuses_in_one_sentence(refusal, monkeypatch, tmp_path, words, reason):

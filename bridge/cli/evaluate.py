@@ -3,87 +3,165 @@
 from __future__ import annotations
 
 import argparse
-import json
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from engine.cue import Cue
+from engine.cue import RECIPES
 from engine.errors import CueLatchError
-from engine.evaluation.rows import METHODS, ROWS, cues
+from engine.evaluation.rows import METHODS, PUBLISHED_METRICS, ROWS, TABLE_ONE
 from engine.evaluation.sources import SPLITS
 
 if TYPE_CHECKING:
-    from engine.evaluation.contest import Render
     from engine.evaluation.judge import Judge
+    from engine.evaluation.ledger import Ledger
+    from engine.evaluation.player import Model, Player
 
-HELP = "score a model on fixed cues, beside the baselines and the meters' ceilings"
+HELP = "score a model's recipes on fixed cues, beside the baselines and the meters' ceilings"
+CLAP = "laion/clap-htsat-fused"
+
+Entry = tuple[str, str]  # a row and a method
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--cues", type=_count, default=30, metavar="N", help="cues in each row (default: 30)")
-    add("--rows", type=_some_of(list(ROWS)), default=list(ROWS), help=f"any of {', '.join(ROWS)}")
+    add("--rows", type=_some_of(list(ROWS)), help=f"all, or any of {', '.join(ROWS)} (default: Table 1)")
     add("--methods", type=_some_of(METHODS), default=METHODS, help=f"any of {', '.join(METHODS)}")
+    add("--cues", type=_count, default=30, metavar="N", help="cues in each row (default: 30)")
     add("--split", choices=SPLITS, default="test", help="tune on tune; report on test, the default")
+    add(
+        "--json",
+        type=Path,
+        metavar="FILE",
+        help="keep every take's scores here, and reuse those already in it",
+    )
     add("--model", help="the model to score (default: the one that render uses)")
     add("--device", help="cpu, cuda or mps (default: the fastest)")
     add("--jobs", type=_count, default=1, metavar="N", help="processes that score takes (default: 1)")
-    add("--judge", type=Path, metavar="FILE", help="the trained judge (default: in the user's cache)")
-    add("--corpus", type=Path, metavar="FOLDER", help="recordings to train the judge on, if there is none")
-    add("--json", type=Path, metavar="FILE", help="also write every take's scores here")
+    add(
+        "--metrics",
+        type=_some_of((*PUBLISHED_METRICS, "none")),
+        default=PUBLISHED_METRICS,
+        help=f"none, or any of {', '.join(PUBLISHED_METRICS)} (default: all that can run)",
+    )
+    add(
+        "--clap",
+        default=CLAP,
+        metavar="NAME",
+        help=f"CLAP's name on the hub, or its folder (default: {CLAP})",
+    )
+    add("--corpus", type=Path, metavar="FOLDER", help="recordings, for fd_openl3, kl_passt and a new judge")
+    add(
+        "--judge", type=Path, metavar="FILE", help="another judge, trained on --corpus if the file is missing"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
-    from engine.evaluation.contest import contest
-    from engine.evaluation.report import row_report, targets_report
+    from engine.evaluation.judge import SHIPPED
+    from engine.evaluation.ledger import Ledger
+    from engine.models.weights import file_hash
 
-    record: dict[str, Any] = {"split": args.split, "cues": args.cues, "results": []}
-    _save(args.json, record)  # a bad path should fail before an hour's work
+    ledger = Ledger(args.json, args.split, args.cues)
     judge = _judge(args.judge, args.corpus)
-    render = _render(args, record)
-    print(f"Raw 8 s takes of the {args.split} split, {args.cues} cues a row.\n")
-    table: dict[tuple[str, str], dict[str, float]] = {}
-    for row in args.rows:
-        results = contest(row, args.split, args.cues, args.methods, render, judge, args.jobs)
-        table |= {(row, result.method): result.scores for result in results}
-        record["results"] += map(asdict, results)
-        _save(args.json, record)
-        print(row_report(row, table), flush=True)
-    print(targets_report(table), end="")
+    rows = args.rows or list(TABLE_ONE)
+    wanted = [(row, method) for row in rows for method in ROWS[row].methods if method in args.methods]
+    if not wanted:
+        raise CueLatchError(f"None of these rows is played by {' or '.join(args.methods)}.")
+    with ExitStack() as stack:
+        player = None
+        if any(method != "ceiling" for _, method in wanted):
+            player = _player(args.model, args.device)
+            stack.callback(player.close)
+        ledger.claim({"judge": file_hash(args.judge or SHIPPED), **(player.model.weights if player else {})})
+        missing = [entry for entry in wanted if entry not in ledger.table]
+        left_out = dict(
+            _cannot_play({method for _, method in missing}, player.model if player else None, args.model)
+        )
+        if {method for _, method in wanted} <= left_out.keys() and missing == wanted:
+            raise CueLatchError(" ".join(left_out.values()))
+        missing = [entry for entry in missing if entry[1] not in left_out]
+        missing += [(row, "recordings") for row in rows if (row, "recordings") not in ledger.table]
+        failures = list(_play(missing, args, ledger, judge, player)) if missing else []
+    _print_report([*wanted, *((row, "recordings") for row in rows)], args, ledger, list(left_out.values()))
+    if failures:
+        raise CueLatchError(" ".join(failures))
 
 
 def _judge(path: Path | None, corpus: Path | None) -> Judge:
-    from engine.evaluation.judge import Judge, cached_judge
+    from engine.evaluation.judge import Judge
     from engine.evaluation.judge_training import train_judge
 
-    path = path or cached_judge()
-    return train_judge(corpus, path) if corpus and not path.exists() else Judge.load(path)
+    return train_judge(corpus, path) if path and corpus and not path.exists() else Judge.load(path)
 
 
-def _render(args: argparse.Namespace, record: dict[str, Any]) -> Render:
-    """A warm model, named in `record`; the ceiling alone needs none."""
-    renderer: Any = None
+def _player(model: str | None, device: str | None) -> Player:
+    from engine.evaluation.player import Player
+    from engine.render import Renderer
 
-    def render(cue: Cue) -> Any:
-        return renderer.render(cue, progress=lambda fraction: None).takes[0].audio
-
-    if set(args.methods) != {"ceiling"}:
-        from engine.render import Renderer
-
-        renderer = Renderer(model=args.model, device=args.device)
-        record |= {"model": str(renderer.model), "device": str(renderer.device), "weights": renderer.hashes}
-        render(cues("volume+notes+grid", "tune", 1)[0])
-    return render
+    return Player(Renderer, model, device)
 
 
-def _save(path: Path | None, record: dict[str, Any]) -> None:
-    try:
-        if path:
-            path.write_text(json.dumps(record, indent=1, allow_nan=False), encoding="utf-8")
-    except OSError as error:
-        raise CueLatchError(f"{path} cannot be written: {error.strerror}.") from error
+def _cannot_play(methods: set[str], model: Model | None, given: str | None) -> Iterator[tuple[str, str]]:
+    """Each of `methods` that has to be left out, and what would add it."""
+    from engine import soundfont
+
+    for recipe in RECIPES:
+        if model and recipe in methods and recipe not in model.recipes:
+            audio = " --audio FOLDER" if recipe == "latch-f" else ""
+            command = f"cuelatch prepare {given or model.name} --recipes {recipe}{audio}"
+            yield recipe, f"{recipe} was left out, as the model is not prepared for it; `{command}` adds it."
+    if "ceiling" in methods:
+        try:
+            soundfont.play([], 0.1)
+        except CueLatchError as error:
+            yield "ceiling", f"ceiling was left out. {error}"
+
+
+def _play(
+    entries: Sequence[Entry], args: argparse.Namespace, ledger: Ledger, judge: Judge, player: Player | None
+) -> Iterator[str]:
+    """Add each entry's result to the ledger. One that fails, as for want of memory, is yielded and passed."""
+    from engine.evaluation.contest import Contest
+    from engine.evaluation.published import load_metrics
+
+    names = [name for name in args.metrics if name != "none"]
+    device = player.model.device if player and player.model.device.startswith("cuda") else "cpu"
+    metrics, not_run = load_metrics(names, args.corpus, args.clap, device)
+    contest = Contest(
+        args.split, args.cues, player.play if player else lambda cues: (), judge, metrics, args.jobs
+    )
+    maker = f"{player.model.name} on {player.model.device}" if player else ""
+    for row, method in entries:
+        try:
+            result = contest.result(row, method)
+        except CueLatchError as error:
+            yield f"{method} failed on {row}: {error}"
+        else:
+            ledger.add(result, maker if "seconds" in result.scores else "", not_run)
+
+
+def _print_report(
+    entries: Sequence[Entry], args: argparse.Namespace, ledger: Ledger, notes: list[str]
+) -> None:
+    from engine.evaluation.report import COLUMNS, row_report, table_one_report, targets_report
+
+    table = {entry: ledger.table[entry] for entry in entries if entry in ledger.table}
+    makers = " and ".join(sorted({ledger.makers[entry] for entry in table} - {""}))
+    parts = [
+        f"Raw 8 s takes of the {args.split} split, {args.cues} cues a row{makers and f', by {makers}'}.\n"
+    ]
+    if not args.rows or TABLE_ONE.keys() <= set(args.rows):
+        parts.append(table_one_report(table))
+    if args.rows:
+        parts += [*(row_report(row, table) for row in args.rows), targets_report(table)]
+    not_run = [
+        f"{COLUMNS[name][0]} was not run: {why}."
+        for name, why in ledger.not_run.items()
+        if name in args.metrics
+    ]
+    parts.append("".join(f"- {note}\n" for note in notes + not_run))
+    print("\n".join(part for part in parts if part), end="")
 
 
 def _count(text: str) -> int:
@@ -94,7 +172,7 @@ def _count(text: str) -> int:
 
 def _some_of(choices: Sequence[str]) -> Callable[[str], list[str]]:
     def read(text: str) -> list[str]:
-        names = list(dict.fromkeys(name.strip() for name in text.split(",")))
+        names = list(choices if text == "all" else dict.fromkeys(name.strip() for name in text.split(",")))
         for name in names:
             if name not in choices:
                 raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(choices)}")

@@ -1,4 +1,4 @@
-"""Following a volume lane by gain alone. Audio is mono, at the meters' rate."""
+"""Following a volume lane by gain alone. Audio is at the meters' rate, with any number of channels."""
 
 from __future__ import annotations
 
@@ -34,4 +34,4 @@ def _shortfall(cue: Cue, audio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _amplify(audio: np.ndarray, decibels: np.ndarray | np.floating) -> np.ndarray:
-    return (audio * 10 ** (decibels / 20)).astype(np.float32)
+    return (audio.T * 10 ** (decibels / 20)).T.astype(np.float32)

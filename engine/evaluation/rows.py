@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from random import Random
 
-from engine.cue import Cue, Curve, Note
+from engine.cue import RECIPES, Cue, Curve, Note
 from engine.evaluation import lanes
 from engine.evaluation.sources import SOURCES, SPLITS, Source, sources
 
@@ -17,7 +17,9 @@ class Row:
     methods: tuple[str, ...] = ("unguided", "fast", "paper", "ceiling")
 
 
-WITH_GAIN = ("unguided", "fast", "paper", "gain", "ceiling")
+WITH_GAIN = ("unguided", "gain", "fast", "paper", "ceiling")
+ALL_RECIPES = ("unguided", *RECIPES, "ceiling")
+ALL_WITH_GAIN = ("unguided", "gain", *RECIPES, "ceiling")
 DRUMS = sources("drums")
 TONGUED = sources("clarinet", "bassoon", "saxophone", "trumpet", "trombone", "tuba")
 CHORDAL = sources(
@@ -25,21 +27,30 @@ CHORDAL = sources(
 )
 
 ROWS = {
-    "volume": Row(("volume",), sources("held", "ambience"), WITH_GAIN),
-    "notes": Row(("notes",), sources("held", "plucked")),
+    "volume": Row(("volume",), sources("held", "ambience"), ALL_WITH_GAIN),
+    "notes": Row(("notes",), sources("held", "plucked"), ALL_RECIPES),
     "chords": Row(("notes",), CHORDAL),
     "hits": Row(("hits",), sources("drums", "impact")),
-    "grid": Row(("grid",), DRUMS),
+    "grid": Row(("grid",), DRUMS, ALL_RECIPES),
     "grid-ramp": Row(("grid",), DRUMS),
-    "volume+notes": Row(("volume", "notes"), sources("held"), WITH_GAIN),
-    "volume+grid": Row(("volume", "grid"), DRUMS, WITH_GAIN),
+    "volume+notes": Row(("volume", "notes"), sources("held"), ALL_WITH_GAIN),
+    "volume+grid": Row(("volume", "grid"), DRUMS, ALL_WITH_GAIN),
     "volume+notes+grid": Row(("volume", "notes", "grid"), TONGUED + sources("plucked"), WITH_GAIN),
     "volume+hits+grid": Row(("volume", "hits", "grid"), DRUMS, WITH_GAIN),
     "flat-pluck": Row(("volume", "notes"), sources("plucked"), ("no-volume", "fast", "paper", "ceiling")),
     "flat-steps": Row(("volume",), sources("footsteps")),
     "classes": Row((), SOURCES, ("unguided", "ceiling")),
 }
-METHODS = ("unguided", "no-volume", "fast", "paper", "gain", "ceiling")
+METHODS = ("unguided", "no-volume", "gain", *RECIPES, "ceiling")
+# The rows of the LatCH paper's Table 1, in its order, with its names for their controls.
+TABLE_ONE = {
+    "grid": "beats",
+    "volume+grid": "beats+intensity",
+    "notes": "pitch",
+    "volume+notes": "pitch+intensity",
+    "volume": "intensity",
+}
+PUBLISHED_METRICS = ("fd_openl3", "kl_passt", "clap")
 
 
 def cues(row: str, split: str, count: int) -> list[Cue]:

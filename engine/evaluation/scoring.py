@@ -40,12 +40,18 @@ def score(cue: Cue, audio: np.ndarray, rate: int) -> Scores:
 
 
 def average(takes: Iterable[Mapping[str, float]]) -> Scores:
-    """Each score over the takes that have it: the mean, or the median for times and tuning."""
+    """Each score over the takes that have it: the mean, the median for times and tuning, or the peak."""
     columns: dict[str, list[float]] = {}
     for scores in takes:
         for name, value in scores.items():
             columns.setdefault(name, []).append(value)
-    return {name: (median if name.endswith(BY_MEDIAN) else fmean)(values) for name, values in columns.items()}
+    return {name: _pooled(name, values) for name, values in columns.items()}
+
+
+def _pooled(name: str, values: list[float]) -> float:
+    if name == "memory_gb":
+        return max(values)
+    return median(values) if name.endswith(BY_MEDIAN) else fmean(values)
 
 
 def brightness_tracking(cue: Cue, sound: Sound) -> float:
