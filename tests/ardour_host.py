@@ -18,6 +18,9 @@ from bridge.installer import _lua as as_lua
 RATE = 48_000
 DRIVER = Path(__file__).with_name("ardour_driver.lua")
 ACTIONS = {"render": "F1", "again": "F2", "settings": "F3"}
+# Before 8.5, Ardour's AVX-512 mixing writes past the end of an export's buffer. It aborts only when Lua
+# collects that export, in some later test.
+OPTIONS = ("--no-announcements", "--no-splash", "--no-hw-optimizations")
 TIMER = "1" + "0" * 47  # LuaSignal.LuaTimerDS, as Ardour 7 and 8 save it
 ENGINE = f"""<Ardour><Config><Option name="hide-dummy-backend" value="0"/></Config>
 <Extra><AudioMIDISetup><EngineStates><State backend="None (Dummy)" driver="Normal Speed" device="Silence"
@@ -124,7 +127,7 @@ class Ardour:
     def start(self):
         self.register()
         log = self.stack.enter_context((self.home / "log").open("ab"))
-        command = ["ardour", "--no-announcements", "--no-splash", *self.session.glob("*.ardour")]
+        command = ["ardour", *OPTIONS, *self.session.glob("*.ardour")]
         self.program = self.stack.enter_context(
             process(command, env=self.environment, stdout=log, stderr=log)
         )
