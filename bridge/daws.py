@@ -67,6 +67,9 @@ DAWS = {
 
 
 def locate(daw: Daw, given: Path | None) -> Path:
+    if given and not given.is_dir():
+        fault = "is not a folder" if given.exists() else "does not exist"
+        raise CueLatchError(f"{given} {fault}; --path must be {daw.name}'s {daw.root}.")
     root = given or usual_folder(daw, sys.platform)
     if not (root and root.is_dir()):
         place = f" at {root}" if root else ""

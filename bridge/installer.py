@@ -59,7 +59,7 @@ def install(daw: Daw, root: Path, args: argparse.Namespace) -> None:
 def uninstall(daw: Daw, root: Path) -> int:
     """Returns how many files were removed."""
     if not (installed := _installed(daw, root)):
-        raise CueLatchError(f"cuelatch has installed nothing in {root / daw.scripts}.")
+        raise CueLatchError(f"There are no cuelatch scripts to remove in {root / daw.scripts}.")
     with explained(f"remove the scripts from {root / daw.scripts}"):
         _remove(installed, root / daw.scripts)
         _remove({_manifest(daw, root)}, _manifest(daw, root).parents[1])

@@ -71,7 +71,8 @@ def test_only_what_was_installed_is_replaced_or_removed(cuelatch, refusal, root,
     assert not (root / "scripts/old.lua").exists()
     assert "Removed 3 files" in cuelatch("install", "ardour", "--path", root, "--uninstall").out
     assert listing(root) == ["scripts", "scripts/mine.lua"]
-    assert "has installed nothing" in refusal("install", "ardour", "--path", root, "--uninstall")
+    again = refusal("install", "ardour", "--path", root, "--uninstall")
+    assert again == f"cuelatch: There are no cuelatch scripts to remove in {root / 'scripts'}."
 
 
 def test_uninstalling_leaves_live_no_empty_script(cuelatch, root):
@@ -82,7 +83,10 @@ def test_uninstalling_leaves_live_no_empty_script(cuelatch, root):
 
 
 def test_a_missing_folder_is_named(refusal, tmp_path):
-    assert "resource folder was not found at" in refusal("install", "reaper", "--path", tmp_path / "none")
+    path = tmp_path / "none"
+    assert f"{path} does not exist; --path must be REAPER's" in refusal("install", "reaper", "--path", path)
+    path.touch()
+    assert f"{path} is not a folder" in refusal("install", "reaper", "--path", path)
     assert "User Library was not found; name it with --path" in refusal("install", "live")
 
 
