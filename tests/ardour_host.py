@@ -131,7 +131,7 @@ class Ardour:
         self.program = self.stack.enter_context(
             process(command, env=self.environment, stdout=log, stderr=log)
         )
-        self.run("return 1")
+        self.run("return 1", seconds=120)  # it starts slowly on a busy machine
         self.tool("xdotool", "mousemove", 700, 12)  # with no window manager, keys follow the pointer
 
     def reopen(self):
@@ -152,12 +152,12 @@ class Ardour:
         paths = (self.home / name for name in ("log", "message"))
         return "\n".join(path.read_text("utf-8", "replace")[-1500:] for path in paths if path.exists())
 
-    def run(self, source):
+    def run(self, source, seconds=20):
         """Runs Lua with the driver's functions at hand, and gives what it returns."""
         (self.home / "order.part").write_text(source, "utf-8")
         (self.home / "order.part").rename(self.home / "order")
         answer = self.home / "answer"
-        self.wait_for(answer.exists)
+        self.wait_for(answer.exists, seconds)
         ok, *result = json.loads(answer.read_bytes())
         answer.unlink()
         assert ok, result
