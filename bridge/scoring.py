@@ -27,12 +27,13 @@ class Scorer:
 
     def __init__(self, score: Score = score_take) -> None:
         self._score = score
-        self._waiting: queue.SimpleQueue[tuple[Path, bool]] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[tuple[Path, bool] | None] = queue.SimpleQueue()
         self._worker: BaseProcess | None = None
         self._pipe: Any = None
         self._closed = False
         self._lock = threading.Lock()
-        threading.Thread(target=self._feed, name="score", daemon=True).start()
+        self._thread = threading.Thread(target=self._feed, name="score", daemon=True)
+        self._thread.start()
 
     def submit(self, path: Path, plot: bool) -> None:
         self._waiting.put((path, plot))
@@ -42,10 +43,11 @@ class Scorer:
         with self._lock:
             self._closed = True
             self._end_worker()
+        self._waiting.put(None)
+        self._thread.join()
 
     def _feed(self) -> None:
-        while True:
-            path, plot = self._waiting.get()
+        for path, plot in iter(self._waiting.get, None):
             try:
                 with self._lock:
                     if self._closed:
@@ -55,11 +57,16 @@ class Scorer:
                 self._pipe.send((path, plot))
                 fault = self._pipe.recv()
             except (EOFError, OSError):
-                fault = "the scoring process ended."
-                with self._lock:
-                    self._end_worker()
+                fault = self._why_ended()
             if fault:
                 log.warning("%s was not scored: %s", path.name, fault)
+
+    def _why_ended(self) -> str | None:
+        """Nothing if the bridge is stopping, which a SIGTERM to its process group tells the worker first."""
+        with self._lock:
+            self._end_worker()
+            terminated = self._worker and self._worker.exitcode == -signal.SIGTERM
+            return None if self._closed or terminated else "the scoring process ended."
 
     def _start_worker(self) -> None:
         context = multiprocessing.get_context("spawn")
@@ -71,7 +78,7 @@ class Scorer:
 
     def _end_worker(self) -> None:
         if self._worker:
-            self._worker.terminate()
+            self._worker.kill()
             self._worker.join()
 
 

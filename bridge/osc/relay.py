@@ -52,6 +52,7 @@ class Relay:
         self._engine = "the engine at {} port {}".format(*address)
         self._token = token
         self._destination = Destination(folder)
+        self._listener: threading.Thread | None = None
         self._stream: Stream | None = None
         self._cues: dict[str, _Cue] = {}
         self._pingers: deque[Send] = deque()  # a message without an id gets one reply, in order
@@ -67,7 +68,9 @@ class Relay:
                 link.log_in(failed.enter_context(closing(stream)), self._token)
                 failed.pop_all()
             self._stream = stream
-            threading.Thread(target=self._listen, args=(stream,), daemon=True).start()
+            listener = threading.Thread(target=self._listen, args=(stream,), daemon=True)
+            listener.start()
+            self._listener = listener
             return stream
 
     def handle(self, packet: bytes, send: Send) -> None:
@@ -83,6 +86,8 @@ class Relay:
     def close(self) -> None:
         if stream := self._stream:
             self._drop(stream, STOPPED)
+        if self._listener:  # it may be writing a take
+            self._listener.join()
 
     def _forward(self, packet: bytes, ids: list[str], send: Send) -> None:
         with self._sending:

@@ -27,18 +27,29 @@ class _Connection:
         self._token = token
         self._unsent: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._carried: set[bytes] = set()  # takes whose files have been sent
-        self.writer = threading.Thread(target=self._write, daemon=True)
-        self.writer.start()
-        threading.Thread(target=self._read, args=(handler,), daemon=True).start()
+        self._writer = threading.Thread(target=self._write, daemon=True)
+        self._reader = threading.Thread(target=self._read, args=(handler,), daemon=True)
+        self._writer.start()
+        self._reader.start()
 
     def __call__(self, packet: bytes) -> None:
         if self._unsent.qsize() > MAX_UNSENT:
             self._stream.close()
-        elif self.writer.is_alive():
+        elif self._writer.is_alive():
             self._unsent.put(packet)
+
+    def is_alive(self) -> bool:
+        return self._writer.is_alive() or self._reader.is_alive()
 
     def finish(self) -> None:
         self._unsent.put(None)
+
+    def join(self) -> None:
+        """The reader holds the model, through its handler. Freeing that while Python exits is an abort."""
+        self._writer.join(LAST_WORDS)
+        self._stream.close()
+        self._writer.join()
+        self._reader.join()
 
     def _read(self, handler: Handler) -> None:
         with suppress(OSError):
@@ -79,7 +90,7 @@ class TcpTransport(Transport):
         while not self._stopping.is_set():
             with suppress(OSError):  # nobody came, or they left at once
                 stream = Stream(self._socket.accept()[0])
-                self._connections = [each for each in self._connections if each.writer.is_alive()]
+                self._connections = [each for each in self._connections if each.is_alive()]
                 if len(self._connections) < MAX_CONNECTIONS:
                     self._connections.append(_Connection(stream, self._token, handler))
                     continue
@@ -91,4 +102,4 @@ class TcpTransport(Transport):
         for connection in self._connections:
             connection.finish()
         for connection in self._connections:
-            connection.writer.join(LAST_WORDS)
+            connection.join()
