@@ -66,6 +66,10 @@ def uninstall(daw: Daw, root: Path) -> int:
     return len(installed)
 
 
+def command_line(words: list[str]) -> str:
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
 def _sources(daw: Daw) -> dict[Path, bytes]:
     source = SOURCES / daw.source
     names = (path.relative_to(source) for path in source.rglob("*") if path.is_file())
@@ -83,7 +87,7 @@ def _extras(daw: Daw, args: argparse.Namespace) -> dict[str, bytes]:
         "port": args.port,
         "mailbox": _for_lua(args.mailbox),
         "command": command,
-        "command_line": subprocess.list2cmdline(command) if sys.platform == "win32" else shlex.join(command),
+        "command_line": command_line(command),
     }
     if not daw.lua:
         return {"settings.json": json.dumps(settings, indent=2).encode()}

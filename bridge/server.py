@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import ipaddress
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from bridge.jobs import JobQueue
@@ -24,15 +24,19 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def open_bridge(args: argparse.Namespace) -> Iterator[str]:
-    """Serve, with the options of `serve`, until the block ends. Gives a line on what is listening."""
+def open_bridge(args: argparse.Namespace, on_stop: Callable[[], object] | None = None) -> Iterator[str]:
+    """Serve, with the options of `serve`, until the block ends. Gives a line on what is listening.
+
+    `on_stop` hears of `serve --stop`, on another thread.
+    """
     token = _token_to_demand(args)
     with ExitStack() as stack:
+        last = stack.enter_context(ExitStack())  # `--stop` takes a free mailbox to mean a free port
         tcp = stack.enter_context(closing(TcpTransport(args.host, args.port, token)))
         transports: list[Transport] = [tcp]
         if not token:  # a datagram cannot prove it
             transports.append(stack.enter_context(closing(UdpTransport(args.host, tcp.port))))
-        transports.append(stack.enter_context(closing(MailboxTransport(args.mailbox))))
+        transports.append(last.enter_context(closing(MailboxTransport(args.mailbox, on_stop))))
         Destination(args.takes_dir).create()
         behind = (_start_relay if args.remote else _start_engine)(args, transports, stack)
         yield f"Listening on {tcp.host}:{tcp.port} ({'TCP, with a token' if token else 'UDP, TCP'}) {behind}."

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import signal
 import socket
 from collections import Counter
 from itertools import count
@@ -314,17 +313,15 @@ def test_a_take_lands_when_its_session_is_opened_again(ardour, bridge, track):
 
 
 @pytest.fixture
-def launcher(ardour):
+def launcher(ardour, cuelatch):
     """Lets the scripts start the real bridge, with the usual home for the model's cache, and stops it."""
-    pid = ardour.home / "pid"
     usual = [f"{name}={x}" for name, x in os.environ.items() if name in ("HOME", "XDG_CACHE_HOME")]
     words = shlex.join(["env", *usual, _program()])
-    ardour.launcher.write_text(f'#!/bin/sh\necho $$ > {shlex.quote(str(pid))}\nexec {words} "$@"\n')
+    ardour.launcher.write_text(f'#!/bin/sh\nexec {words} "$@"\n')
     ardour.launcher.chmod(0o755)
     yield
     ardour.launcher.unlink()
-    if pid.exists():
-        os.kill(int(pid.read_text()), signal.SIGTERM)
+    assert cuelatch("serve", "--stop", "--mailbox", ardour.mailbox).code == 0
 
 
 def test_the_built_in_models_take_follows_the_lanes_in_the_exported_mix(ardour, track, launcher):

@@ -116,8 +116,9 @@ def test_the_usual_folders(tmp_path, monkeypatch, daw, system, expected):
 def test_install_says_when_an_older_bridge_would_still_answer(cuelatch, serve, tmp_path):
     bridge = serve()
     words = ("install", "reaper", "--path", tmp_path, "--mailbox", bridge.mailbox)
-    assert "1. End the `cuelatch serve` that is running" in cuelatch(*words).out
+    assert f"1. Run `cuelatch serve --stop --mailbox {bridge.mailbox}`" in cuelatch(*words).out
     bridge.stop()
     result = cuelatch(*words)
     assert result.code == 0
     assert "is running" not in result.out
+    assert "`cuelatch serve --stop` stops it" in cuelatch(*words[:4]).out

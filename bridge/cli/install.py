@@ -30,9 +30,12 @@ def run(args: argparse.Namespace) -> None:
     if args.uninstall:
         print(f"Removed {installer.uninstall(daw, root)} files from {root / daw.scripts}.")
         return
+    mailbox = ["--mailbox", str(args.mailbox)] if args.mailbox else []
+    stop = installer.command_line(["cuelatch", "serve", "--stop", *mailbox])
     settle_bridge_options(args)
     installer.install(daw, root, args)
     print(f"Installed the {daw.name} scripts in {root / daw.scripts}. Next:")
-    stop = "End the `cuelatch serve` that is running: until then it answers, with its old options."
-    for number, step in enumerate([stop] * in_use(args.mailbox) + list(daw.steps), 1):
+    first = f"Run `{stop}`: the bridge that is running keeps its old options."
+    for number, step in enumerate([first] * in_use(args.mailbox) + list(daw.steps), 1):
         print(f"{number}. {step}")
+    print(f"The scripts start a bridge that stays up after {daw.name} quits. `{stop}` stops it.")

@@ -11,6 +11,7 @@ import re
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -23,10 +24,12 @@ from bridge.osc.transport import Handler, Transport, deliver
 from engine.errors import CueLatchError
 
 CLAIM = "bridge.lock"
+STOP = "bridge.stop"  # a file and not a message, so that nothing on the network can ask for it
 POLL = 0.004  # s
+STOPPING = 30.0  # s that a bridge has to stop
 ABANDONED = 60.0  # s after which an unread file is cleared
 REQUEST = re.compile(r"([\w-]{1,100})\.(\d{1,9})\.request", re.ASCII)
-MAIL = re.compile(r"[\w-]+(\.\d+){1,2}\.(request|reply)(\.part)?", re.ASCII)  # nothing else is ever removed
+MAIL = re.compile(r"[\w-]+(\.\d+){1,2}\.(request|reply)(\.part)?", re.ASCII)  # others' files are left
 
 
 def in_use(folder: Path) -> bool:
@@ -38,6 +41,22 @@ def in_use(folder: Path) -> bool:
             return False
     except Timeout:
         return True
+
+
+def stop_bridge(folder: Path) -> None:
+    """Ask the bridge that serves this mailbox to stop, and wait until it has."""
+    with explained(f"stop the bridge of the mailbox {folder}"):
+        if not in_use(folder):
+            raise CueLatchError(f"No bridge is running with the mailbox {folder}; --mailbox names another.")
+        (folder / STOP).touch()
+        deadline = time.monotonic() + STOPPING
+        while in_use(folder):
+            if time.monotonic() > deadline:
+                raise CueLatchError(
+                    f"The bridge has not stopped after {STOPPING:g} s; end it from the system's task list."
+                )
+            time.sleep(0.05)
+        (folder / STOP).unlink(missing_ok=True)
 
 
 def create_mailbox(folder: Path) -> None:
@@ -70,9 +89,11 @@ class _Client:
 class MailboxTransport(Transport):
     """Claims the folder at once, and empties it: whoever still wants an older request sends it again."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, on_stop: Callable[[], object] | None = None) -> None:
+        """`on_stop` is called once, from the serving thread, when `stop_bridge` asks."""
         super().__init__()
         self.folder = folder
+        self._on_stop = on_stop
         self._clients: WeakValueDictionary[str, _Client] = WeakValueDictionary()  # while a cue waits
         create_mailbox(folder)
         self._claim = FileLock(folder / CLAIM, thread_local=False)
@@ -83,12 +104,17 @@ class MailboxTransport(Transport):
                 raise CueLatchError(
                     f"Another bridge is using the mailbox {folder}; stop that or change --mailbox."
                 ) from None
+            (folder / STOP).unlink(missing_ok=True)
         self._clear(before=float("inf"))
 
     def serve(self, handler: Handler) -> None:
         cleared = time.monotonic()
         while not self._stopping.wait(POLL):
-            requests = filter(None, map(REQUEST.fullmatch, self._names()))
+            names = self._names()
+            if STOP in names and self._on_stop:
+                self._on_stop()
+                self._on_stop = None
+            requests = filter(None, map(REQUEST.fullmatch, names))
             for request in sorted(requests, key=lambda match: int(match[2])):
                 self._collect(self.folder / request[0], request[1], handler)
             if time.monotonic() - cleared > ABANDONED / 4:
