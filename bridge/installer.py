@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from bridge.daws import Daw
-from bridge.files import explained, read_limited, scratch_file
 from bridge.osc.link import read_token
 from bridge.osc.mailbox import create_mailbox
 from bridge.osc.relay import parse_address
 from bridge.places import BRIDGE_OPTIONS
 from engine.cue import check_range
 from engine.errors import CueLatchError
+from engine.files import explained, read_limited, scratch_file
 
 SOURCES = Path(__file__).parents[1]  # the checkout, or site-packages
 LUA_MODULE = Path(__file__).parent / "lua" / "cuelatch.lua"

@@ -91,10 +91,10 @@ def add_model_options(parser: argparse._ActionsContainer) -> None:
 
 
 def some_of(choices: Sequence[str]) -> Callable[[str], list[str]]:
-    """An argument type for a list with commas."""
+    """An argument type for a list with commas, or "all"."""
 
     def read(text: str) -> list[str]:
-        names = list(dict.fromkeys(name.strip().lower() for name in text.split(",")))
+        names = list(choices if text == "all" else dict.fromkeys(x.strip() for x in text.lower().split(",")))
         for name in names:
             if name not in choices:
                 raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(choices)}")

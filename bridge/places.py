@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import os
 from pathlib import Path
 
 from bridge.options import add_model_options
 from engine.errors import CueLatchError
+from engine.files import data_folder
 
 PORT = 9317
 BRIDGE_OPTIONS = ("port", "mailbox", "takes_dir", "remote", "token_file", "model", "device")
@@ -15,12 +15,6 @@ BRIDGE_OPTIONS = ("port", "mailbox", "takes_dir", "remote", "token_file", "model
 
 def full_path(text: str) -> Path:
     return Path(text).expanduser().absolute()
-
-
-def data_folder() -> Path:
-    from platformdirs import user_data_dir
-
-    return full_path(os.environ.get("CUELATCH_DATA") or user_data_dir("cuelatch", appauthor=False))
 
 
 def add_bridge_options(parser: argparse._ActionsContainer) -> None:

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, Any
 
 import soundfile
 
-from bridge.files import explained, scratch_file, write_through
 from bridge.lanes import Request
 from engine.cue import Cue
 from engine.errors import CueLatchError
+from engine.files import explained, scratch_file, write_through, write_whole
 
 if TYPE_CHECKING:
     from engine.meters import Reading
@@ -121,9 +121,7 @@ def score_take(path: Path, plot: bool) -> list[Reading]:
         record = json.loads(record_path(path).read_bytes())
     cue = Cue.from_dict(record["cue"])
     readings = measure(cue, audio, rate)
-    with scratch_file(record_path(path)) as scratch:
-        write_through(scratch, _as_json({**record, "scores": scores_by_lane(readings)}))
-        scratch.replace(record_path(path))
+    write_whole(record_path(path), _as_json({**record, "scores": scores_by_lane(readings)}))
     if plot:
         from bridge.plot import draw
 

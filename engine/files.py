@@ -20,6 +20,14 @@ def explained(action: str) -> Iterator[None]:
         raise CueLatchError(f"Cannot {action}: {(error.strerror or str(error)).lower()}.") from error
 
 
+def read_limited(path: Path, limit: int) -> bytes:
+    with explained(f"read {path}"), path.open("rb") as file:
+        data = file.read(limit + 1)
+    if len(data) > limit:
+        raise CueLatchError(f"{path} is larger than the limit of {limit // 1_000_000} MB.")
+    return data
+
+
 @contextmanager
 def scratch_file(beside: Path) -> Iterator[Path]:
     """A hidden name in the same folder, to write under and then rename. Nothing is left if that fails."""

@@ -183,7 +183,7 @@ class StandInRenderer:
 
     @staticmethod
     def audio(cue, seed):
-        shape = round((cue.seconds + cue.tail) * cue.rate), cue.channels
+        shape = round((cue.seconds + cue.tail) * cue.rate), cue.channels or 1
         return np.random.default_rng(seed).uniform(-1.5, 1.5, shape).astype(np.float32)
 
 

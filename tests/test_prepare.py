@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections import namedtuple
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -50,8 +51,7 @@ def render(cuelatch, tmp_path):
         assert result.code == 0, result.err
         report = json.loads(result.out)
         (take,) = report["takes"]
-        with open(take["record"], encoding="utf-8") as file:
-            model = json.load(file)["model"]
+        model = json.loads(Path(take["record"]).read_bytes())["model"]
         audio = soundfile.read(take["path"], always_2d=True)[0]
         return namedtuple("Made", "audio notices scores model")(
             audio, report["notices"], take["scores"], model
@@ -64,7 +64,7 @@ def prepared(cuelatch, *words):
     """The folder of heads, and the profile in it."""
     result = cuelatch("prepare", *words)
     assert result.code == 0, result.err
-    folder = ROOT / re.search("The heads are in (.*)", result.out)[1]
+    folder = Path(re.search("The heads are in (.*)", result.out)[1])
     return folder, json.loads((folder / "calibration.json").read_text())
 
 

@@ -325,11 +325,16 @@ def test_regions_are_a_batch(reaper, tmp_path):
 
 def test_a_bad_setting_is_named_and_what_was_typed_stays(reaper, bridge, song):
     press(reaper, "Settings", {"Prompt": PROMPT, "Channels": "5", "Tail": "0,5"}, {"Channels": "2"})
-    assert reaper.messages == ['Channels must be 1 or 2, not "5".']
+    assert reaper.messages == ['Channels must be 1, 2 or left blank, not "5".']
     press(reaper, "Settings", None)
     press(reaper, "Render selection")
     (cue,) = bridge.renderer.cues
     assert (cue.prompt, cue.channels, cue.tail, reaper.dialogs[-1]["Prompt"]) == (PROMPT, 2, 0.5, PROMPT)
+
+
+def test_a_take_keeps_the_models_own_channels_unless_told(reaper, bridge, song):
+    press(reaper, "Render selection", {"Prompt": PROMPT})
+    assert bridge.renderer.cues[0].channels is None
 
 
 def test_setup_registers_every_action(reaper):

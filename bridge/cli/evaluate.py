@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bridge.options import some_of
 from engine.cue import RECIPES
 from engine.errors import CueLatchError
 from engine.evaluation.rows import METHODS, PUBLISHED_METRICS, ROWS, TABLE_ONE
@@ -26,8 +27,8 @@ Entry = tuple[str, str]  # a row and a method
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--rows", type=_some_of(list(ROWS)), help=f"all, or any of {', '.join(ROWS)} (default: Table 1)")
-    add("--methods", type=_some_of(METHODS), default=METHODS, help=f"any of {', '.join(METHODS)}")
+    add("--rows", type=some_of(list(ROWS)), help=f"all, or any of {', '.join(ROWS)} (default: Table 1)")
+    add("--methods", type=some_of(METHODS), default=METHODS, help=f"any of {', '.join(METHODS)}")
     add("--cues", type=_count, default=30, metavar="N", help="cues in each row (default: 30)")
     add("--split", choices=SPLITS, default="test", help="tune on tune; report on test, the default")
     add(
@@ -41,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--jobs", type=_count, default=1, metavar="N", help="processes that score takes (default: 1)")
     add(
         "--metrics",
-        type=_some_of((*PUBLISHED_METRICS, "none")),
+        type=some_of((*PUBLISHED_METRICS, "none")),
         default=PUBLISHED_METRICS,
         help=f"none, or any of {', '.join(PUBLISHED_METRICS)} (default: all that can run)",
     )
@@ -168,14 +169,3 @@ def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
     return int(text)
-
-
-def _some_of(choices: Sequence[str]) -> Callable[[str], list[str]]:
-    def read(text: str) -> list[str]:
-        names = list(choices if text == "all" else dict.fromkeys(name.strip() for name in text.split(",")))
-        for name in names:
-            if name not in choices:
-                raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(choices)}")
-        return names
-
-    return read

@@ -10,11 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from bridge.files import explained, read_limited
 from bridge.osc.protocol import read_reply, reply
 from bridge.osc.stream import Stream
 from bridge.takes import record_path
 from engine.errors import CueLatchError
+from engine.files import explained, read_limited
 
 MIN_TOKEN = 16  # bytes
 MAX_GREETING = 4096  # bytes of a packet from a peer that has proved nothing yet

@@ -18,10 +18,10 @@ from weakref import WeakValueDictionary
 
 from filelock import FileLock, Timeout
 
-from bridge.files import explained, read_limited
 from bridge.osc.protocol import MAX_PACKET, reply
 from bridge.osc.transport import Handler, Transport, deliver
 from engine.errors import CueLatchError
+from engine.files import explained, read_limited
 
 CLAIM = "bridge.lock"
 STOP = "bridge.stop"  # a file and not a message, so that nothing on the network can ask for it

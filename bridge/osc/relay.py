@@ -13,7 +13,6 @@ from itertools import chain, count
 from pathlib import Path, PureWindowsPath
 from urllib.parse import urlsplit
 
-from bridge.files import explained
 from bridge.jobs import STOPPED
 from bridge.osc import link, protocol
 from bridge.osc.protocol import Message, reply
@@ -23,6 +22,7 @@ from bridge.osc.transport import Send
 from bridge.places import PORT
 from bridge.takes import Destination, publish
 from engine.errors import CueLatchError
+from engine.files import explained
 
 CONNECT = 2.0  # s; less than a script waits for its first reply
 

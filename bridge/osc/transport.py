@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol
 
-from bridge.files import explained
 from bridge.osc.live import LiveCues
 from engine.cue import check_range
 from engine.errors import CueLatchError
+from engine.files import explained
 
 WAKE = 0.2  # s that a transport may take to notice `stop`
 

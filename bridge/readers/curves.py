@@ -8,9 +8,9 @@ import os
 import re
 from pathlib import Path
 
-from bridge.files import read_limited
 from engine.cue import Curve
 from engine.errors import CueLatchError
+from engine.files import read_limited
 
 MAX_BYTES = 16_000_000
 SEPARATORS = ";\t|, :"  # where two fit equally the earlier wins, which leaves decimal commas alone

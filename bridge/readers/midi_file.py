@@ -13,11 +13,11 @@ from typing import Any
 import mido
 from mido.midifiles import meta
 
-from bridge.files import read_limited
 from bridge.readers.midi_events import DRUM_CHANNEL, Event, play
 from bridge.readers.timeline import Timeline
 from bridge.readers.tracks import Track, choose_track
 from engine.errors import CueLatchError
+from engine.files import read_limited
 
 MAX_BYTES = 16_000_000
 END_OF_TRACK = b"\xff\x2f\x00"

@@ -28,7 +28,7 @@ local FIELDS = {
   field("grid", "Follow the grid (y/n)", "n", switch, "y or n"),
   field("regions", "A take per region (y/n)", "n", switch, "y or n"),
   field("takes", "Takes", "1", number(1, 64, true), "a whole number from 1 to 64"),
-  field("channels", "Channels", "1", number(1, 2, true), "1 or 2"),
+  field("channels", "Channels", "", number(1, 2, true), "1, 2 or left blank"),
   field("tail", "Tail in seconds", "2", number(0, 60), "from 0 to 60"),
   PROMPT, -- last, so that no quote in it can run on into another field
 }

@@ -10,9 +10,9 @@ from typing import NoReturn
 from xml.etree.ElementTree import Element, SubElement
 from xml.parsers import expat
 
-from bridge.files import explained
 from bridge.readers.values import LARGEST, Damaged, number
 from engine.errors import CueLatchError
+from engine.files import explained
 
 MAX_BYTES = 512_000_000  # packed or unpacked
 MAX_DEPTH = 200

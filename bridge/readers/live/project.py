@@ -10,7 +10,6 @@ from stat import S_ISREG
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from bridge.files import explained
 from bridge.readers.clips import Clip, play_clips
 from bridge.readers.live.automation import Meter, is_automated, main_track, read_timeline, read_volume
 from bridge.readers.live.clips import arranged, read_clips, read_enveloped_clips
@@ -20,6 +19,7 @@ from bridge.readers.tracks import Notice, Track, choose_project_track, notices_w
 from bridge.readers.values import reading
 from engine.cue import Curve, check_seconds
 from engine.errors import CueLatchError
+from engine.files import explained
 
 _LOADING = threading.Lock()  # a cue waits for a preload instead of parsing beside it
 

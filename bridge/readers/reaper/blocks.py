@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bridge.files import read_limited
 from bridge.readers.values import LARGEST, Damaged, number
 from engine.errors import CueLatchError
+from engine.files import read_limited
 
 MAX_BYTES = 256_000_000
 MAX_DEPTH = 100
