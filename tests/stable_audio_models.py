@@ -135,31 +135,30 @@ def write_text_encoder(folder, kind, width):
     model.save_pretrained(folder)
 
 
-def library_model(config, folder):
-    """The library's own build of a config, whose text encoder lies in `folder`."""
-    config = copy.deepcopy(config)
-    options = text_options(config)["config"]
-    options["model_path"] = str(folder / options.get("t5_model_name", ""))
-    with quiet():
-        from stable_audio_tools import create_model_from_config
-
-        return create_model_from_config(config).eval().requires_grad_(False)
-
-
-def write_model(folder, family, seed=0):
-    """Writes a model that loads with no network. `family` is one of FAMILIES, or a config."""
-    config = family_config(family) if isinstance(family, str) else family
-    text = text_options(config)
+def random_model(folder, config, seed=0):
+    """The library's own build of a config, with random weights, which are also written to `folder`."""
+    local = copy.deepcopy(config)
+    text = text_options(local)
     name = text["config"].get("t5_model_name", GEMMA)
+    text["config"]["model_path"] = str(folder if name == GEMMA else folder / name)
     with torch.random.fork_rng(devices=[]), quiet():
+        from stable_audio_tools.models import create_model_from_config, transformer
+
+        transformer.flex_attention_available = False  # compiling it takes minutes
         torch.manual_seed(seed)
         if not (folder / name).exists():
             write_text_encoder(folder / name, text["type"], 512 if name == "t5-small" else 768)
-        model = library_model(config, folder)
+        model = create_model_from_config(local).eval().requires_grad_(False)
         # The library starts each branch at zero, which would hide the prompt, the time and most mistakes.
         for parameter in model.parameters():
             if parameter.numel() and not parameter.any():
                 parameter.normal_(std=0.5 * parameter[0].numel() ** -0.5 if parameter.dim() > 1 else 0.02)
     save_file(model.state_dict(), folder / "model.safetensors")
     (folder / "model_config.json").write_text(json.dumps(config))
+    return model
+
+
+def write_model(folder, family, seed=0):
+    """Writes a model that loads with no network. `family` is one of FAMILIES, or a config."""
+    random_model(folder, family_config(family) if isinstance(family, str) else family, seed)
     return folder
