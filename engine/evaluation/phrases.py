@@ -1,4 +1,4 @@
-"""Real recordings, sequenced into what a take holds: lines of notes, grooves, repeated events, beds."""
+"""Real recordings, sequenced into what a take holds: lines, chords, grooves, repeated events, beds."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ import soundfile
 import soxr
 
 from engine.errors import CueLatchError
-from engine.evaluation.sources import SOURCES, Source
+from engine.evaluation.sources import CHORDAL, SOURCES, Source
 from engine.training.data.recordings import usable_rows
 
 RATE = 32000
+CHORD_STEPS = (-8, -5, 3, 4, 7, 10, 12)  # semitones from a line's own note
 DRUM_ODDS = {"kick": 0.3, "snare": 0.25, "hi-hat": 0.6, "tom": 0.06, "cymbal": 0.04}  # on each step
 
 
@@ -72,14 +73,19 @@ def _line(source: Source, notes: Sequence[Recording], seconds: float, rng: Rando
     pace = rng.choice((0.15, 0.25, 0.35, 0.5, 1.0, 4.0))
     gate, release = rng.choice((0.7, 0.9, 1.0, 1.0)), rng.uniform(0.02, 0.4)
     skip = rng.choice((0.0, 0.0, 0.1, 0.4)) if source.kind == "held" else 0.0  # legato has no attack
+    voices = rng.choice((1, 1, 1, 3, 4)) if source in CHORDAL else 1
     time, last = 0.0, rng.choice(notes)
     while time < seconds:
         last = rng.choice([note for note in notes if not abs(note.pitch - last.pitch) > 7])
         length = pace * rng.choice((1, 1, 2))
-        audio = last.audio[min(round(skip * RATE), len(last.audio) // 4) :]
-        grain = _grain(audio, rng.uniform(-4, 4), min(length * gate, seconds - time), release)
-        grain[:160] *= np.linspace(0 if skip else 1, 1, 160)
-        yield time, grain * rng.uniform(0.5, 1)
+        root = last.pitch + rng.uniform(-4, 4)
+        for step in (*rng.sample(CHORD_STEPS, voices - 1), 0):
+            note = min(notes, key=lambda note: abs(note.pitch - root - step)) if step else last
+            audio = note.audio[min(round(skip * RATE), len(note.audio) // 4) :]
+            shift = np.clip(np.nan_to_num(root + step - note.pitch, nan=rng.uniform(-4, 4)), -7, 7)
+            grain = _grain(audio, float(shift), min(length * gate, seconds - time), release)
+            grain[:160] *= np.linspace(0 if skip else 1, 1, 160)
+            yield time, grain * rng.uniform(0.5, 1)
         time += min(length, len(grain) / RATE / gate) + (pace if rng.random() < 0.08 else 0)
 
 

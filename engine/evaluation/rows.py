@@ -7,7 +7,7 @@ from random import Random
 
 from engine.cue import RECIPES, Cue, Curve, Note
 from engine.evaluation import lanes
-from engine.evaluation.sources import SOURCES, SPLITS, Source, sources
+from engine.evaluation.sources import CHORDAL, SOURCES, SPLITS, Source, sources
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,6 @@ ALL_RECIPES = ("unguided", *RECIPES, "ceiling")
 ALL_WITH_GAIN = ("unguided", "gain", *RECIPES, "ceiling")
 DRUMS = sources("drums")
 TONGUED = sources("clarinet", "bassoon", "saxophone", "trumpet", "trombone", "tuba")
-CHORDAL = sources(
-    "piano", "electric piano", "organ", "accordion", "acoustic guitar", "electric guitar", "harp"
-)
 
 ROWS = {
     "volume": Row(("volume",), sources("held", "ambience"), ALL_WITH_GAIN),

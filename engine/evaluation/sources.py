@@ -104,3 +104,8 @@ def source_of(prompt: str) -> Source:
 
 def sources(*names_or_kinds: str) -> tuple[Source, ...]:
     return tuple(source for source in SOURCES if {source.name, source.kind} & set(names_or_kinds))
+
+
+CHORDAL = sources(
+    "piano", "electric piano", "organ", "accordion", "acoustic guitar", "electric guitar", "harp"
+)
