@@ -39,17 +39,20 @@ def team(device: torch.device) -> Accelerator:
     except ImportError as error:
         raise CueLatchError("Training needs the train extra: pip install '.[train]'.") from error
     patient = InitProcessGroupKwargs(timeout=timedelta(days=1))  # some stages run in the first process alone
+    # A lone process keeps Accelerate off the cards, since it refuses a pair that cannot talk to each other.
     return Accelerator(
-        cpu=device.type == "cpu", device_placement=False, mixed_precision="no", kwargs_handlers=[patient]
+        cpu=not _shares_cards(device), device_placement=False, mixed_precision="no", kwargs_handlers=[patient]
     )
+
+
+def _shares_cards(device: torch.device) -> bool:
+    return "LOCAL_RANK" in os.environ and device.type != "cpu"
 
 
 def training_device(name: str | None) -> torch.device:
     """As `pick_device`, except that each of several processes gets a card of its own."""
     device = pick_device(name)
-    if "LOCAL_RANK" not in os.environ or device.type == "cpu":
-        return device
-    return team(device).device
+    return team(device).device if _shares_cards(device) else device
 
 
 class _Objective(nn.Module):
