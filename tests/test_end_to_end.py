@@ -73,10 +73,10 @@ def test_a_seed_gives_the_same_samples_and_the_next_seed_others(cuelatch, tmp_pa
 
 
 @pytest.mark.skipif(not REAL_MIDI.is_dir(), reason="needs ../shared/real-files")
-def test_real_chords_give_the_top_voice_and_say_so(cuelatch, tmp_path):
+def test_real_chords_steer_the_harmony(cuelatch, tmp_path):
     words = ("--midi", REAL_MIDI / "type0-performance.mid", "--start", 1, "--seconds", 2)
     report = render(cuelatch, "piano", *words, "-o", tmp_path)
-    assert any("top" in notice for notice in report["notices"])
+    assert report["takes"][0]["scores"]["notes"]["chord_tones"] > 0.7
     assert len(samples(report["takes"][0])) == 88200
 
 
