@@ -138,6 +138,7 @@ def refusal(cuelatch):
 @pytest.fixture
 def hurried(monkeypatch):
     """Every stage of `prepare` runs, on little: a search tries its first setting only."""
+    from engine.models.stable_audio.backbone import HABITS
     from engine.preparation import calibration, compass, trials
     from engine.training import examples
 
@@ -146,7 +147,10 @@ def hurried(monkeypatch):
 
     monkeypatch.setattr(calibration, "descend", first)
     monkeypatch.setattr(calibration, "_cost", lambda base, takes: 0.5)
-    monkeypatch.setattr(calibration, "PAPER_WINDOW", (0.0, 0.02))
+    monkeypatch.setattr("engine.sampling.recipes.PAPER_STEPS", 5)
+    for objective in ("v", "rectified_flow"):
+        monkeypatch.setitem(HABITS, objective, HABITS[objective]._replace(steps=6))
+    monkeypatch.setattr(examples, "TRAJECTORY_STEPS", (8, 9))
     monkeypatch.setattr(trials, "SECONDS", 1.5)
     monkeypatch.setattr(compass, "PITCHES", np.arange(60, 68))
     monkeypatch.setattr(examples, "shard_stretches", lambda backbone: 2)

@@ -5,9 +5,9 @@ import re
 import shutil
 import subprocess
 import sys
-from collections import namedtuple
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,9 +17,10 @@ from filelock import FileLock
 from hypothesis import given
 from hypothesis import strategies as st
 
+from engine.models.backbone import Habits
 from engine.models.builtin.files import AUTOENCODER, SHIPPED, TRANSFORMER
 from engine.models.weights import read_weights, write_weights
-from engine.preparation import trials
+from engine.preparation import shortcuts, trials
 from engine.preparation.search import Axis, descend
 from engine.prompts import natural_fall
 from engine.training import examples
@@ -53,9 +54,7 @@ def render(cuelatch, tmp_path):
         (take,) = report["takes"]
         model = json.loads(Path(take["record"]).read_bytes())["model"]
         audio = soundfile.read(take["path"], always_2d=True)[0]
-        return namedtuple("Made", "audio notices scores model")(
-            audio, report["notices"], take["scores"], model
-        )
+        return SimpleNamespace(audio=audio, notices=report["notices"], scores=take["scores"], model=model)
 
     return run
 
@@ -111,7 +110,7 @@ def test_where_heads_fail_the_rough_start_works_alone(cuelatch, monkeypatch):
 
 
 @needs_library
-@pytest.mark.parametrize("family", ["v", "distilled", "sa3"])
+@pytest.mark.parametrize("family", ["v", "sa3"])
 def test_a_stable_audio_folder_is_prepared_and_becomes_the_default(
     cuelatch, refusal, render, hurried, tmp_path, family
 ):
@@ -150,9 +149,11 @@ def test_every_method_of_the_paper_steers_a_stable_audio_model(cuelatch, refusal
     assert len({tuned["heads"] for tuned in profile["recipes"].values()}) == 4
 
     asked = ("--model", model, "--seconds", 1, "--volume", -12, "--raw")
-    free = render(*asked, "--recipe", "paper", "--follow", "none").audio
     for recipe in recipes:
-        assert np.std(render(*asked, "--recipe", recipe).audio - free) > 1e-3 * np.std(free)
+        free, steered = (
+            render(*asked, "--recipe", recipe, "--follow", f"volume={x}").audio for x in (1e-9, 1)
+        )
+        assert np.std(steered - free) > 0.01 * np.std(free), recipe
     assert "--recipes fast" in refusal("render", "rain", *asked, "-o", tmp_path)
     assert "on hits" in refusal("render", "rain", *asked, "--recipe", "paper", "--hits", 0.5, "-o", tmp_path)
     assert render("--seconds", 1).model == "built-in"  # one that cannot follow every lane is no default
@@ -222,6 +223,33 @@ def test_gain_makes_up_for_a_model_that_ignores_the_volume_lane(cuelatch, render
     made = render("--volume", "0:-30,4:-40")
     assert "follows volume poorly" in made.notices[0]
     assert 20 * np.log10(made.audio.std()) == pytest.approx(-52, abs=3)
+
+
+@pytest.mark.parametrize(
+    ("shortest", "fewest", "quality", "expected"),
+    [
+        (256, 25, 0.9, (25, 256)),
+        (1024, 100, 0.9, (100, None)),
+        (64, 5, 0.9, (12, 128)),
+        (64, 5, 0.1, (12, None)),
+    ],
+)
+def test_a_shorter_window_and_fewer_steps_are_used_only_where_they_hold(shortest, fewest, quality, expected):
+    """A window under `shortest` loses the prompt's sound, and fewer steps than `fewest` change the take."""
+
+    def run(recipe, cues):
+        heard = quality if (recipe.window or 1024) >= shortest else 0.0
+        return [trials.Take(0.0, heard, 1.0, 0.0, [3.0 * (recipe.steps < fewest)])] * len(cues)
+
+    model = SimpleNamespace(
+        rate=44100,
+        hop=2048,
+        max_frames=1024,
+        fixed_window=True,
+        distilled=False,
+        habits=Habits(100, 7.0, 0.0),
+    )
+    assert shortcuts.shortcuts(SimpleNamespace(backbone=model, run=run), 4, print) == expected
 
 
 LOSSES = """

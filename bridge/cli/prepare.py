@@ -50,7 +50,7 @@ def add_order_options(parser: argparse.ArgumentParser) -> None:
         metavar="GB",
         help="the most that this sound may take meanwhile (4)",
     )
-    add("--cues", type=int, default=8, metavar="N", help="takes that each setting is judged on (8)")
+    add("--cues", type=int, default=12, metavar="N", help="takes that each setting is judged on (12)")
     add("--device", help="cuda, mps or cpu (the fastest present)")
 
 

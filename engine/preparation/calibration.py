@@ -13,7 +13,7 @@ from engine.controls import CONTROLS
 from engine.cue import Cue
 from engine.models.backbone import Backbone
 from engine.preparation.profile import Outcome
-from engine.preparation.search import Axis, descend
+from engine.preparation.search import LOST, Axis, descend
 from engine.preparation.trials import Take, Trials, quality_lost, trial_cues
 from engine.sampling.recipes import Recipe, Rough, Term
 from engine.sampling.takes import sampled_frames
@@ -21,8 +21,10 @@ from engine.sampling.takes import sampled_frames
 TOLERANCE = 0.1  # of quality; a loss that is over this by a standard error does not hold
 OVERDRIVE = 1.5  # nor does a latent whose RMS is this many times the largest unguided one
 QUALITY_PRICE = 0.5  # among settings that hold
+CLOSE_ENOUGH = 0.002  # of the unguided error; far under this, accuracy is not worth any quality
 ROUGH_RATIOS = (0.1, 0.2, 0.3, 0.5, 0.8, 1.4)  # of signal to noise at a rough start
-PAPER_WINDOW = (0.0, 0.2)
+# The paper guides a fifth of its steps, down to this ratio. A flow's first fifth is still pure noise.
+PAPER_SHARE, PAPER_RATIO = 0.2, 0.325
 PROBE_WEIGHT, USUAL_EFFORT = 1e-3, 4.0  # fixed steps start from the weight that moves a latent this far
 
 
@@ -46,7 +48,8 @@ def calibrate(
     def cost(**setting: Any) -> float:
         tried.append(_cost(base, trials.run(_with(start, control, **setting), asked, control)))
         progress(min(len(tried) / expected, 0.95))
-        return tried[-1]
+        # Without heads the other axes do nothing, so a search must not shelter there unless it works.
+        return tried[-1] if setting["weight"] or tried[-1] < LOST else math.inf
 
     setting = descend(axes, cost, strides)
     best = _with(start, control, **setting) if cost(**setting) < 1 else start
@@ -65,16 +68,16 @@ def _cost(base: Sequence[Take], takes: Sequence[Take]) -> float:
     if lost - doubt > TOLERANCE or swell > OVERDRIVE:
         return 1 + max(lost, 0) + max(swell / OVERDRIVE - 1, 0)
     share = (fmean(take.error for take in takes) + 1e-9) / (fmean(take.error for take in base) + 1e-9)
-    return math.sqrt(share) + QUALITY_PRICE * max(lost, 0)
+    return math.sqrt(share + CLOSE_ENOUGH) + QUALITY_PRICE * max(lost, 0)
 
 
 def _with(
     recipe: Recipe,
     control: str,
     weight: float,
+    begin: float,
+    end: float,
     cap: float = Term.cap,
-    begin: float = PAPER_WINDOW[0],
-    end: float = PAPER_WINDOW[1],
     start: float = 1.0,
     own_timbre: bool = False,
 ) -> Recipe:
@@ -110,9 +113,12 @@ def _scaled_axes(backbone: Backbone, recipe: Recipe, control: str) -> dict[str, 
 
 def _fixed_axes(trials: Trials, recipe: Recipe, control: str, cue: Cue) -> dict[str, Axis]:
     """The paper's strengths lie orders of magnitude apart between controls and models, so one take probes."""
-    (probe,) = trials.run(_with(replace(recipe, terms={}), control, PROBE_WEIGHT), [cue], control)
+    end = round(1 - _position(trials.backbone, recipe, PAPER_RATIO), 2)
+    begin = max(round(end - PAPER_SHARE, 2), 0.0)
+    (probe,) = trials.run(_with(replace(recipe, terms={}), control, PROBE_WEIGHT, begin, end), [cue], control)
     guess = PROBE_WEIGHT * USUAL_EFFORT / probe.effort if 0 < probe.effort < math.inf else 1.0
-    return {"weight": Axis([float(f"{guess * 2**power:.2g}") for power in range(-6, 7)], 6)}
+    weights = [float(f"{guess * 2**power:.2g}") for power in range(-6, 7)]
+    return {"weight": Axis(weights, 6), "begin": Axis([begin], 0), "end": Axis([end], 0)}
 
 
 def _position(backbone: Backbone, recipe: Recipe, ratio: float) -> float:

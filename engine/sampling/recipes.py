@@ -7,6 +7,7 @@ from typing import Any
 
 from engine.models.backbone import Habits
 
+PAPER_STEPS = 100
 GUIDED_STEPS = 10  # about how many of its steps `fast` guides, however many it takes
 
 
@@ -57,7 +58,7 @@ def outline(name: str, habits: Habits, window: int | None = None) -> Recipe:
     """A recipe's structure, with no lane steering yet."""
     steps, cfg, eta = habits
     stride = max(steps // GUIDED_STEPS, 1)
-    paper = Recipe(100, 1.0, cfg, mean=0.03, iterations=4, variance=0.03, noise=0.3, window=window)
+    paper = Recipe(PAPER_STEPS, 1.0, cfg, mean=0.03, iterations=4, variance=0.03, noise=0.3, window=window)
     return {
         "fast": Recipe(
             steps, eta, cfg, 1.0, 2, scaled=True, stride=stride, listens=(0.7, 0.9), window=window
