@@ -41,5 +41,7 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 def enough_memory(device: torch.device, advice: str) -> Iterator[None]:
     try:
         yield
-    except torch.OutOfMemoryError as error:
+    except RuntimeError as error:  # on Apple GPUs it has no class of its own
+        if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(error):
+            raise
         raise CueLatchError(f"The {device} device ran out of memory; {advice}.") from error

@@ -92,7 +92,8 @@ class Renderer:
         notices = []
         window = self.backbone.max_frames * self.backbone.hop / self.backbone.rate
         if cue.seconds + cue.tail > window:
-            notices.append(f"This model makes up to {window:.1f} s, so the rest of the tail is silent.")
+            longest = math.floor(10 * window) / 10
+            notices.append(f"This model makes up to {longest:g} s, so the rest of the tail is silent.")
         peak = max(float(np.abs(take.audio).max()) for take in takes)
         if peak > 1:
             notices.append(

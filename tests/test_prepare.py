@@ -179,10 +179,13 @@ def test_prepare_carries_on_after_a_kill_and_bounds_its_disk(cuelatch, copy, dat
     monkeypatch.setattr(examples, "shard_stretches", lambda backbone: 6)
     monkeypatch.setattr(trials.Trials, "_take", scored)
     words = (copy, *BRIEF, "--audio-minutes", 1000, "--disk", 0.01, "--lanes", "volume,hits")
-    assert [cuelatch("prepare", *words).code for _ in range(3)] == [130, 130, 0]
+    assert cuelatch("prepare", *words, "--disk", 0.02, "--head-steps", 9).code == 130  # options may change
+    assert [cuelatch("prepare", *words).code for _ in range(2)] == [130, 0]
     assert made[:6] == [0, 1, 2, 2, 3, 4]
     assert made[6:] == ["volume"] * 8 + ["hits"] * 9
     assert not list(data.rglob("unfinished*"))
+    _, profile = prepared(cuelatch, copy, *BRIEF, "--redo", "heads", "--lanes", "hits")
+    assert list(profile["recipes"]["fast"]["outcomes"]) == ["volume", "hits"]
 
 
 def test_heads_are_shared_as_a_folder_and_refused_beside_other_weights(
@@ -237,7 +240,7 @@ def test_gain_makes_up_for_a_model_that_ignores_the_volume_lane(cuelatch, render
 def test_a_shorter_window_and_fewer_steps_are_used_only_where_they_hold(shortest, fewest, quality, expected):
     """A window under `shortest` loses the prompt's sound, and fewer steps than `fewest` change the take."""
 
-    def run(recipe, cues):
+    def run(recipe, cues, tick):
         heard = quality if (recipe.window or 1024) >= shortest else 0.0
         return [trials.Take(0.0, heard, 1.0, 0.0, [3.0 * (recipe.steps < fewest)])] * len(cues)
 

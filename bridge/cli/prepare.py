@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
     from engine.preparation.prepare import Order
 
 HELP = "teach a model, such as Stable Audio, to follow the lanes, and make it the default"
+ON_A_CPU = (
+    "This is running on the CPU, where preparing a model of this size takes many hours. If there is an "
+    "NVIDIA card, install a CUDA build of torch and run the same command; finished work is kept."
+)
 CONTROLS = ("volume", "notes", "chords", "hits", "grid")
 
 
@@ -93,6 +98,7 @@ def carry_out(
     from bridge.stages import stage_bars
     from engine.devices import enough_memory
     from engine.models.catalogue import load_backbone
+    from engine.models.heads import LARGE_MODEL
     from engine.preparation.prepare import adopt, prepare
     from engine.preparation.table import summary
     from engine.training.loop import training_device
@@ -103,6 +109,8 @@ def carry_out(
         stage_bars() as report,
     ):
         backbone = load_backbone(model, device)
+        if device.type == "cpu" and backbone.size >= LARGE_MODEL and not shared:
+            print(ON_A_CPU, file=sys.stderr)
         if shared:
             adopt(backbone, shared)
         prepared = prepare(backbone, order, report, into)

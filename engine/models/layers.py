@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import torch
 from torch import Tensor, nn
@@ -18,9 +18,14 @@ def rms_norm(x: Tensor) -> Tensor:
     return F.rms_norm(x, x.shape[-1:], eps=1e-5)
 
 
+@cache
+def _frequencies(decades: float, count: int, device: torch.device) -> Tensor:
+    return torch.logspace(0, decades, count, device="cpu").to(device)  # Apple GPUs have no logspace
+
+
 def time_features(t: Tensor) -> Tensor:
     """Fourier features of diffusion times from 0 to 1, [..., TIME_FEATURES]."""
-    angles = t[..., None] * torch.logspace(0, 2, TIME_FEATURES // 2, device=t.device)
+    angles = t[..., None] * _frequencies(2, TIME_FEATURES // 2, t.device)
     return torch.cat([angles.cos(), angles.sin()], -1)
 
 
@@ -29,9 +34,7 @@ def _positions(
     frames: int, reach: int, device: torch.device, dtype: torch.dtype
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Rotary cosines and signed sines, and the mask that limits attention to `reach` frames each way."""
-    angles = torch.arange(frames, device=device)[:, None] * torch.logspace(
-        0, -2.5, HEAD_SIZE // 2, device=device
-    )
+    angles = torch.arange(frames, device=device)[:, None] * _frequencies(-2.5, HEAD_SIZE // 2, device)
     cos, sin = angles.cos().repeat(1, 2), torch.cat([-angles.sin(), angles.sin()], 1)
     index = torch.arange(min(frames, CHUNK + 2 * reach), device=device)
     mask = torch.where((index - index[:, None]).abs() <= reach, 0.0, -torch.inf)

@@ -6,6 +6,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -14,12 +15,12 @@ from engine.cue import Cue
 from engine.models.backbone import Backbone
 from engine.preparation.profile import Outcome
 from engine.preparation.search import LOST, Axis, descend
-from engine.preparation.trials import Take, Trials, quality_lost, trial_cues
+from engine.preparation.trials import Take, Trials, quality_lost, ticker, trial_cues
 from engine.sampling.recipes import Recipe, Rough, Term
 from engine.sampling.takes import sampled_frames
 
 TOLERANCE = 0.1  # of quality; a loss that is over this by a standard error does not hold
-OVERDRIVE = 1.5  # nor does a latent whose RMS is this many times the largest unguided one
+OVERDRIVE = 1.5  # nor does a latent whose RMS is this many times the largest unguided or encoded one
 QUALITY_PRICE = 0.5  # among settings that hold
 CLOSE_ENOUGH = 0.002  # of the unguided error; far under this, accuracy is not worth any quality
 ROUGH_RATIOS = (0.1, 0.2, 0.3, 0.5, 0.8, 1.4)  # of signal to noise at a rough start
@@ -38,24 +39,26 @@ def calibrate(
     kept = {name for name, other in CONTROLS.items() if other.LANE == CONTROLS[control].LANE} - {control}
     free = replace(recipe, terms={}, rough={})
     start = _merged(free, recipe, kept if control == "chords" else set())
-    base = trials.run(free, asked, control)
     if recipe.scaled:
         axes, strides, expected = _scaled_axes(trials.backbone, recipe, control), (1, 1), 24
     else:
-        axes, strides, expected = _fixed_axes(trials, start, control, asked[0]), (2, 1), 8
-    tried: list[float] = []
+        axes, strides, expected = _fixed_axes(trials, start, control, asked[0]), (2, 1), 10
+    run = partial(trials.run, control=control, tick=ticker(expected * count, progress))
+    base = run(free, asked)
+    if CONTROLS[control].ROUGH:  # notes may need larger latents than the model picks by itself
+        spreads = (trials.rough_spread(free, cue) for cue in asked)
+        base = [take._replace(spread=max(take.spread, x)) for take, x in zip(base, spreads, strict=True)]
 
     def cost(**setting: Any) -> float:
-        tried.append(_cost(base, trials.run(_with(start, control, **setting), asked, control)))
-        progress(min(len(tried) / expected, 0.95))
+        value = _cost(base, run(_with(start, control, **setting), asked))
         # Without heads the other axes do nothing, so a search must not shelter there unless it works.
-        return tried[-1] if setting["weight"] or tried[-1] < LOST else math.inf
+        return value if setting["weight"] or value < LOST else math.inf
 
     setting = descend(axes, cost, strides)
     best = _with(start, control, **setting) if cost(**setting) < 1 else start
     (unguided_error, unguided_quality), (error, quality) = (
         (fmean(take.error for take in takes), fmean(take.quality for take in takes))
-        for takes in (trials.run(one, held_out, control) for one in (free, best))
+        for takes in (run(one, held_out) for one in (free, best))
     )
     progress(1.0)
     return _merged(recipe, best, {control}), Outcome(unguided_error, error, unguided_quality, quality)

@@ -101,7 +101,7 @@ class _Run:
         self.backbone, self.order, self.report, self.folder = backbone, order, report, folder
         self.is_new = found is None
         self.source, self.profile = found or (folder, Profile(backbone.hashes, backbone.habits.steps, None))
-        mark = hashlib.sha256(repr((backbone.hashes, order.budget, order.audio)).encode()).hexdigest()[:8]
+        mark = hashlib.sha256(repr(backbone.hashes).encode()).hexdigest()[:8]
         self.scratch = folder / f"unfinished-{mark}"
 
     def make_heads(self, names: Sequence[str]) -> dict[str, str]:
@@ -124,7 +124,9 @@ class _Run:
                 self.profile = replace(self.profile, steps=steps, window=window)
         for name in missing:
             if readers[name] not in heads:
-                heads[readers[name]] = self._train(self._outline(name), recordings)
+                heads[readers[name]] = self._train(
+                    self._outline(name), recordings if name == "latch-f" else []
+                )
         kept = (
             {}
             if self.order.redo == "heads"
@@ -135,6 +137,8 @@ class _Run:
     def tune(self, name: str, controls: Sequence[str], heads: str) -> None:
         old = self.profile.recipes.get(name)
         tuned = old if old and old.heads == heads else Tuned(self._outline(name), heads, {})
+        if old and tuned is not old:  # new heads must serve every lane that the old ones did
+            controls = [name for name in YARDSTICKS if name in controls or name in old.outcomes]
         places = [self.scratch, self.folder, self.source]
         read = load_reader(self.backbone, tuned.recipe.reader, _find(heads, places))
         trials = Trials(self.backbone, read, self.scratch / f"trials-{heads}.json")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from engine.controls import CONTROLS
+from engine.preparation.calibration import TOLERANCE
 from engine.preparation.profile import YARDSTICKS, Profile
 from engine.sampling.recipes import Recipe
 
@@ -17,6 +18,7 @@ def summary(profile: Profile, frame_seconds: float) -> str:
                 scores = stick.words, stick.show(one.unguided_error), stick.show(one.error)
                 quality = f"{one.unguided_quality:.0%} to {one.quality:.0%}"
                 verdict = "poorly" if one.error > stick.poor else "well"
+                verdict += ", less like the prompt" * (one.unguided_quality - one.quality > TOLERANCE)
                 rows.append((name, control, *scores, quality, _means(tuned.recipe, control), verdict))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -1,12 +1,13 @@
-"""Rendering cues with one setting, and measuring the decoded audio. No trial runs twice, kill or not."""
+"""Rendering cues with one setting, and measuring the decoded audio. No take is made twice, kill or not."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import NamedTuple
@@ -40,10 +41,16 @@ class Take(NamedTuple):
     outline: list[float]  # a coarse spectrogram in dB, of an unguided take
 
 
-def trial_cues(backbone: Backbone, row: str, count: int) -> list[Cue]:
+def trial_cues(backbone: Backbone, row: str, number: int) -> list[Cue]:
     """The start of the evaluation's tuning cues, which neither the heads nor its test split have seen."""
     seconds = min(SECONDS, backbone.max_frames * backbone.hop / backbone.rate)
-    return [replace(cue, seconds=seconds) for cue in cues(row, "tune", count)]
+    return [replace(cue, seconds=seconds) for cue in cues(row, "tune", number)]
+
+
+def ticker(expected: int, progress: Callable[[float], None]) -> Callable[[], None]:
+    """Reports progress through about `expected` takes, and never the end."""
+    done = count(1)
+    return lambda: progress(min(next(done) / expected, 0.98))
 
 
 def quality_lost(base: Sequence[Take], takes: Sequence[Take]) -> tuple[float, float]:
@@ -57,12 +64,23 @@ class Trials:
         self.backbone, self.read, self.journal, self.judge = backbone, read, journal, judge.Judge.load()
         self.done = json.loads(journal.read_bytes()) if journal.exists() else {}
 
-    def run(self, recipe: Recipe, asked: Sequence[Cue], control: str | None = None) -> list[Take]:
-        key = hashlib.sha256(repr((recipe, asked, control)).encode()).hexdigest()
-        if key not in self.done:
-            self.done[key] = [self._take(recipe, cue, control) for cue in asked]
-            write_whole(self.journal, json.dumps(self.done).encode())
-        return [Take(*take) for take in self.done[key]]
+    def run(
+        self,
+        recipe: Recipe,
+        asked: Sequence[Cue],
+        control: str | None = None,
+        tick: Callable[[], None] = lambda: None,
+    ) -> list[Take]:
+        """`tick` is called after each take."""
+        takes = []
+        for cue in asked:
+            key = hashlib.sha256(repr((recipe, cue, control)).encode()).hexdigest()[:24]
+            if key not in self.done:
+                self.done[key] = self._take(recipe, cue, control)
+                write_whole(self.journal, json.dumps(self.done).encode())
+            takes.append(Take(*self.done[key]))
+            tick()
+        return takes
 
     def render(self, recipe: Recipe, cue: Cue) -> tuple[np.ndarray, float, float]:
         """Audio as [samples, channels], the latent's RMS, and the effort. One that blew up is silent."""
@@ -71,6 +89,11 @@ class Trials:
         if not np.abs(kept).max() < 1e4:
             return np.zeros_like(kept), math.inf, math.inf
         return kept, float(latent.square().mean().sqrt()), float(effort)
+
+    def rough_spread(self, recipe: Recipe, cue: Cue) -> float:
+        """The RMS of a latent that is known to be sound: that of the cue's crude rendering."""
+        plan = Plan(self.backbone, self.read, recipe, cue)
+        return float(plan.rough_latent[:, : plan.canvas.frames].square().mean().sqrt())
 
     def _take(self, recipe: Recipe, cue: Cue, control: str | None) -> Take:
         audio, spread, effort = self.render(recipe, cue)
@@ -85,4 +108,4 @@ class Trials:
 def _outline(audio: np.ndarray, rate: int) -> list[float]:
     decibels = judge.mel_decibels(soxr.resample(audio.mean(1), rate, judge.RATE))
     coarse = 10 * F.adaptive_avg_pool2d(10 ** (decibels[None] / 10), OUTLINE).log10()
-    return (coarse - coarse.max()).clamp(min=-OUTLINE_RANGE_DB).flatten().tolist()
+    return (coarse - coarse.max()).clamp(min=-OUTLINE_RANGE_DB).flatten().double().round(decimals=1).tolist()

@@ -67,7 +67,7 @@ class Plan:
         times = schedule(backbone, recipe.steps, self.frames, self.rough.start)
         latent = randn([self.frames, backbone.channels], generators)
         if self.rough.start < 1:
-            rough = self._rough_latent
+            rough = self.rough_latent
             if self.rough.own_timbre:  # what holds still in a latent is mostly its timbre
                 shift = (plain(latent, 1.0).clean - rough)[:, :kept].mean(1, keepdim=True)
                 rough = rough + F.pad(shift.expand(-1, kept, -1), (0, 0, 0, self.frames - kept))
@@ -90,7 +90,7 @@ class Plan:
         return Batch(backbone.decode(latent, generators), latent, guided.effort)
 
     @cached_property
-    def _rough_latent(self) -> Tensor:
+    def rough_latent(self) -> Tensor:
         """The lanes as a crude sound, and silence for the rest of the window."""
         backbone, canvas = self.backbone, self.canvas
         audio = np.zeros(canvas.frames * backbone.hop)
@@ -108,7 +108,7 @@ def _canvas(backbone: Backbone, cue: Cue) -> Canvas:
         longest = math.floor(10 * backbone.max_frames * backbone.hop / backbone.rate) / 10
         raise CueLatchError(
             f"The model {backbone.name} makes up to {longest:g} s, and this take lasts "
-            f"{cue.seconds:g} s; select less, or use the model built-in."
+            f"{cue.seconds:g} s; select less, or use --model built-in."
         )
     frames = min(max(needed + backbone.margin, backbone.min_frames), backbone.max_frames)
     fall = backbone.fall(cue.prompt) if cue.follow else 0.0

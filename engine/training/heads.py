@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 import shutil
 from collections.abc import Callable, Sequence
@@ -43,7 +44,8 @@ def train_heads(
     report: Report,
 ) -> Path:
     """Heads for the recipe's reader, in the folder `work`. Run again after a kill, it carries on."""
-    path, store = work / f"{recipe.reader}.safetensors", work / recipe.reader
+    store = work / f"{recipe.reader}-{hashlib.sha256(repr(recordings).encode()).hexdigest()[:8]}"
+    path = work / f"{store.name}-{budget.audio_minutes:g}-{budget.steps}.safetensors"
     if path.exists():
         return path
     forward = recipe.reader == "latch-f"
@@ -72,7 +74,7 @@ def train_heads(
     processes.wait_for_everyone()
     if processes.is_main_process:
         save_heads(path, heads, backbone)
-        shutil.rmtree(store)
+        shutil.rmtree(store, ignore_errors=True)
     return path
 
 

@@ -77,7 +77,8 @@ def _explain(repository: str, cause: BaseException) -> str:
             licence = "the Stability AI Community Licence (free below US$1 million of yearly revenue)"
         return (
             f"huggingface.co refused {repository} ({status}): accept {licence} at {page}, "
-            "then run `hf auth login` with a token of that account that may read gated models."
+            "then run `hf auth login` (it lies beside cuelatch) or set HF_TOKEN, "
+            "with a token of that account that may read gated models."
         )
     if status == 404:
         return f"There is no folder {repository} and no model at {page}; a private one needs `hf auth login`."
