@@ -42,8 +42,8 @@ def test_a_take_follows_a_midi_file_and_a_swell(cuelatch, midi, tmp_path):
     first, second = audio[11025:33075], audio[55125:77175]
     assert len(audio) == 88200
     assert [level(first), level(second)] == pytest.approx([-33, -23], abs=3)
-    for part, pitch in ((first, 72), (second, 77)):  # a flute's second partial can be its strongest
-        assert strongest_pitch(part) - pitch in (pytest.approx(0, abs=0.2), pytest.approx(12, abs=0.2))
+    for part, pitch in ((first, 72), (second, 77)):  # the strongest partial is one of the first three
+        assert strongest_pitch(part) - pitch in [pytest.approx(step, abs=0.2) for step in (0, 12, 19)]
     assert take["scores"]["notes"]["pitch_accuracy"] > 0.88
     assert set(report["followed"]) == set(take["scores"]) == {"volume", "notes"}
     assert json.loads(Path(take["record"]).read_bytes())["scores"] == take["scores"]
@@ -74,10 +74,10 @@ def test_a_seed_gives_the_same_samples_and_the_next_seed_others(cuelatch, tmp_pa
 
 @pytest.mark.skipif(not REAL_MIDI.is_dir(), reason="needs ../shared/real-files")
 def test_real_chords_steer_the_harmony(cuelatch, tmp_path):
-    words = ("--midi", REAL_MIDI / "type0-performance.mid", "--start", 1, "--seconds", 2)
+    words = ("--midi", REAL_MIDI / "rubato-pedal.mid", "--seconds", 4, "--seed", 1)
     report = render(cuelatch, "piano", *words, "-o", tmp_path)
     assert report["takes"][0]["scores"]["notes"]["chord_tones"] > 0.7
-    assert len(samples(report["takes"][0])) == 88200
+    assert len(samples(report["takes"][0])) == 4 * 44100
 
 
 @pytest.mark.skipif(not shutil.which("oscsend"), reason="needs liblo's oscsend")

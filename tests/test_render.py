@@ -14,6 +14,9 @@ from engine.render import Renderer
 
 RATE = 44100
 LINE = tuple(Note(0.5 * n, 0.5 * n + 0.45, pitch) for n, pitch in enumerate((62, 65, 69, 67, 64, 72, 71, 62)))
+CHORDS = tuple(
+    Note(n, n + 0.95, root + step) for n, root in enumerate((57, 62, 58, 63)) for step in (0, 3 + n % 2, 7)
+)
 SWELL = ((0.0, -24.0), (2.5, 0.0), (4.0, -8.0))
 RAMP = (0.1, 0.72, 1.3, 1.84, 2.35, 2.83, 3.28, 3.7)
 
@@ -46,13 +49,14 @@ def level(audio, start, end):
             cue("footsteps", hits=(0.0, 0.9, 1.3, 2.6, 3.1)),
             {"hits.onset_f": (0.8, 1), "hits.miss_ms": (0, 10)},
         ),
+        (cue("organ", notes=CHORDS), {"notes.chord_tones": (0.85, 1)}),
         (cue("drum kit", beats=RAMP), {"grid.beat_f": (0.85, 1)}),
         (
             cue("violin", notes=LINE, volume=SWELL),
             {"notes.pitch_accuracy": (0.88, 1), "volume.error_db2": (0, 1.4)},
         ),
     ],
-    ids=["volume", "notes", "hits", "grid", "notes and volume"],
+    ids=["volume", "notes", "hits", "chords", "grid", "notes and volume"],
 )
 def test_a_raw_take_follows_its_lanes_and_an_unguided_one_does_not(renderer, asked, bounds):
     def within(audio):

@@ -157,7 +157,7 @@ def test_the_prompt_names_the_take(cuelatch, prompt, name):
         (("rain", "--tail", "nan"), "tail must be from 0 to 60 s, not nan"),
         (("rain", "--rate", 44), "from 8000 to 192000 Hz"),
         (("rain", "--channels", 6), "channels must be from 1 to 2"),
-        (("rain", "--recipe", "slow"), "fast or paper"),
+        (("rain", "--recipe", "slow"), "one of fast, paper"),
     ],
 )
 def test_bad_input_is_refused_before_rendering(refusal, renderer, words, expected):
