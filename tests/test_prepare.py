@@ -133,6 +133,26 @@ def test_a_stable_audio_folder_is_prepared_and_becomes_the_default(
 
 
 @needs_library
+@pytest.mark.skipif(not (ROOT.parent / "shared" / "model-configs").is_dir(), reason="needs ../shared")
+@pytest.mark.parametrize("name", ["open-small", "3-small-music"])
+def test_a_large_model_gets_a_head_of_7_m_for_each_feature(
+    cuelatch, render, hurried, monkeypatch, tmp_path, name
+):
+    from stable_audio_models import REAL_CONFIGS, narrowed, write_model
+
+    monkeypatch.setattr("engine.models.heads.LARGE_MODEL", 0)
+    monkeypatch.setattr("engine.training.heads.BATCH", 2)
+    model = write_model(
+        tmp_path, narrowed(json.loads((REAL_CONFIGS / f"stable-audio-{name}.json").read_text()))
+    )
+    folder, profile = prepared(cuelatch, model, *BRIEF, "--lanes", "volume,notes,grid")
+    tensors, _ = read_weights(folder / profile["recipes"]["fast"]["heads"])
+    assert sum(tensor.numel() for tensor in tensors.values()) / 5 == pytest.approx(7e6, rel=0.15)
+    lanes = ("--midi", ROOT / "examples" / "line.mid", "--seconds", 2, "--volume", -6, "--bpm", 120)
+    assert render("--model", model, *lanes, "--avoid", "hiss").audio.shape == (2 * 44100, 2)
+
+
+@needs_library
 def test_every_method_of_the_paper_steers_a_stable_audio_model(cuelatch, refusal, render, hurried, tmp_path):
     from stable_audio_models import write_model
 
