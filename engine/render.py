@@ -13,6 +13,7 @@ from engine.cue import Cue, Note
 from engine.devices import enough_memory, pick_device
 from engine.errors import CueLatchError
 from engine.finish import finish
+from engine.models.backbone import stated_window, window_seconds
 from engine.models.catalogue import BUILT_IN, load_backbone
 from engine.preparation.prepared import Prepared
 from engine.preparation.shelf import default_model
@@ -90,10 +91,9 @@ class Renderer:
 
     def _notices(self, cue: Cue, takes: list[Sound]) -> list[str]:
         notices = []
-        window = self.backbone.max_frames * self.backbone.hop / self.backbone.rate
-        if cue.seconds + cue.tail > window:
-            longest = math.floor(10 * window) / 10
-            notices.append(f"This model makes up to {longest:g} s, so the rest of the tail is silent.")
+        if cue.seconds + cue.tail > window_seconds(self.backbone):
+            longest = stated_window(self.backbone)
+            notices.append(f"This model makes up to {longest}, so the rest of the tail is silent.")
         peak = max(float(np.abs(take.audio).max()) for take in takes)
         if peak > 1:
             notices.append(

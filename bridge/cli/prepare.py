@@ -83,9 +83,11 @@ def run(args: argparse.Namespace) -> None:
 
     folder = Path(args.model).expanduser()
     model = str(folder.resolve()) if args.model != "built-in" and folder.is_dir() else args.model
-    if heads := carry_out(model, order, args.device, shared=args.heads):
-        note_prepared(model, heads[0], make_default=heads[1] and not args.keep_default)
-        if heads[1] and not args.keep_default:
+    if prepared := carry_out(model, order, args.device, shared=args.heads):
+        heads, complete = prepared
+        make_default = complete and not args.keep_default
+        note_prepared(model, heads, make_default)
+        if make_default:
             print(
                 f"{model} is now the default model. A bridge that is running keeps its own until restarted."
             )

@@ -92,6 +92,19 @@ def v_estimate(latent: Tensor, t: float, v: Tensor, hidden: Tensor) -> Estimate:
     return Estimate(alpha * latent - sigma * v, sigma * latent + alpha * v, hidden=hidden)
 
 
+def window_seconds(backbone: Backbone) -> float:
+    return backbone.max_frames * backbone.hop / backbone.rate
+
+
+def stated_window(backbone: Backbone) -> str:
+    """Rounded down, so that a take of the length that users are told does fit."""
+    return f"{math.floor(10 * window_seconds(backbone)) / 10:g} s"
+
+
+def seeded(device: torch.device, seeds: Sequence[int]) -> list[torch.Generator]:
+    return [torch.Generator(device).manual_seed(seed) for seed in seeds]
+
+
 def randn(shape: Sequence[int], generators: Sequence[torch.Generator]) -> Tensor:
     """[len(generators), *shape]. Each take draws from its own generator, whatever else is in its batch."""
     return torch.stack([torch.randn(shape, generator=g, device=g.device) for g in generators])

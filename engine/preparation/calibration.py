@@ -35,10 +35,9 @@ def calibrate(
     """`recipe` with the control's settings added, and how it then does on `count` further cues."""
     cues = trial_cues(trials.backbone, control, 2 * count)
     asked, held_out = cues[:count], cues[count:]
-    # Chords lie on the notes lane, so they are tuned with that control's settings in place.
-    kept = {name for name, other in CONTROLS.items() if other.LANE == CONTROLS[control].LANE} - {control}
     free = replace(recipe, terms={}, rough={})
-    start = _merged(free, recipe, kept if control == "chords" else set())
+    # Chords lie on the notes lane, so they are tuned with that control's settings in place.
+    start = _merged(free, recipe, "notes") if control == "chords" else free
     if recipe.scaled:
         axes, strides, expected = _scaled_axes(trials.backbone, recipe, control), (1, 1), 24
     else:
@@ -61,7 +60,7 @@ def calibrate(
         for takes in (run(one, held_out) for one in (free, best))
     )
     progress(1.0)
-    return _merged(recipe, best, {control}), Outcome(unguided_error, error, unguided_quality, quality)
+    return _merged(recipe, best, control), Outcome(unguided_error, error, unguided_quality, quality)
 
 
 def _cost(base: Sequence[Take], takes: Sequence[Take]) -> float:
@@ -89,15 +88,15 @@ def _with(
     return replace(recipe, terms={**recipe.terms, **terms}, rough={**recipe.rough, **rough})
 
 
-def _merged(recipe: Recipe, other: Recipe, controls: set[str]) -> Recipe:
-    """`recipe`, with the settings that `other` has for `controls`."""
-    names = {name for control in controls for name in CONTROLS[control].TERMS}
+def _merged(recipe: Recipe, other: Recipe, control: str) -> Recipe:
+    """`recipe`, with the settings that `other` has for `control`."""
+    names = CONTROLS[control].TERMS
     terms = {name: term for name, term in recipe.terms.items() if name not in names}
-    rough = {name: one for name, one in recipe.rough.items() if name not in controls}
+    rough = {name: one for name, one in recipe.rough.items() if name != control}
     return replace(
         recipe,
         terms=terms | {name: term for name, term in other.terms.items() if name in names},
-        rough=rough | {name: one for name, one in other.rough.items() if name in controls},
+        rough=rough | {name: one for name, one in other.rough.items() if name == control},
     )
 
 

@@ -22,7 +22,7 @@ from engine.evaluation.rows import cues
 from engine.evaluation.sources import source_of
 from engine.files import write_whole
 from engine.meters import measure
-from engine.models.backbone import Backbone
+from engine.models.backbone import Backbone, window_seconds
 from engine.preparation.profile import YARDSTICKS
 from engine.sampling.readers import Reader
 from engine.sampling.recipes import Recipe
@@ -43,7 +43,7 @@ class Take(NamedTuple):
 
 def trial_cues(backbone: Backbone, row: str, number: int) -> list[Cue]:
     """The start of the evaluation's tuning cues, which neither the heads nor its test split have seen."""
-    seconds = min(SECONDS, backbone.max_frames * backbone.hop / backbone.rate)
+    seconds = min(SECONDS, window_seconds(backbone))
     return [replace(cue, seconds=seconds) for cue in cues(row, "tune", number)]
 
 

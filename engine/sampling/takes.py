@@ -16,7 +16,7 @@ from engine.controls import steering
 from engine.controls.control import Canvas
 from engine.cue import Cue
 from engine.errors import CueLatchError
-from engine.models.backbone import Backbone, randn
+from engine.models.backbone import Backbone, randn, seeded, stated_window
 from engine.prompts import natural_fall
 from engine.sampling.guidance import Guided
 from engine.sampling.readers import Reader
@@ -61,7 +61,7 @@ class Plan:
         self, seeds: Sequence[int], progress: Callable[[float], None] = lambda fraction: None
     ) -> Batch:
         backbone, recipe, cue, kept = self.backbone, self.recipe, self.cue, self.canvas.frames
-        generators = [torch.Generator(backbone.device).manual_seed(seed) for seed in seeds]
+        generators = seeded(backbone.device, seeds)
         seconds = kept * backbone.hop / backbone.rate
         plain = prompted(backbone, [cue.prompt] * len(seeds), cue.avoid, recipe.cfg, seconds, self.frames)
         times = schedule(backbone, recipe.steps, self.frames, self.rough.start)
@@ -105,9 +105,8 @@ class Plan:
 def _canvas(backbone: Backbone, cue: Cue) -> Canvas:
     needed = math.ceil((cue.seconds + cue.tail) * backbone.rate / backbone.hop)
     if cue.seconds * backbone.rate > backbone.max_frames * backbone.hop:
-        longest = math.floor(10 * backbone.max_frames * backbone.hop / backbone.rate) / 10
         raise CueLatchError(
-            f"The model {backbone.name} makes up to {longest:g} s, and this take lasts "
+            f"The model {backbone.name} makes up to {stated_window(backbone)}, and this take lasts "
             f"{cue.seconds:g} s; select less, or use --model built-in."
         )
     frames = min(max(needed + backbone.margin, backbone.min_frames), backbone.max_frames)

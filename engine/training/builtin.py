@@ -20,7 +20,7 @@ from engine.models.builtin.files import (
     save_transformer,
 )
 from engine.models.builtin.spectra import SPECTRUM_SIZE
-from engine.models.builtin.text import SentenceEncoder
+from engine.models.builtin.text import sentence_encoder
 from engine.training.data.pool import Pool, fill_pool, level_curves, vary
 from engine.training.data.recordings import load_recordings, usable_rows, write_credits
 from engine.training.loop import Report, fit, team
@@ -46,7 +46,7 @@ def train_builtin(
     torch.manual_seed(0)
     autoencoder = (load_autoencoder(start_from) if start_from else Autoencoder()).to(device)
     transformer = (load_transformer(start_from)[0] if start_from else DiffusionTransformer(width)).to(device)
-    sentences = SentenceEncoder()
+    sentences = sentence_encoder()
     rows = usable_rows(corpus, "train")
     processes = team(device)
     if processes.is_main_process:

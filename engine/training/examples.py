@@ -15,7 +15,7 @@ from torch import Tensor
 
 from engine.controls import CONTROLS
 from engine.errors import CueLatchError
-from engine.models.backbone import Backbone, Estimate, randn
+from engine.models.backbone import Backbone, Estimate, randn, seeded
 from engine.models.heads import LARGE_MODEL
 from engine.prompts import varied_prompts
 from engine.sampling.readers import head_input
@@ -72,7 +72,7 @@ def trajectories(backbone: Backbone, recipe: Recipe, number: int) -> Shard:
             path[t] = _stretches(head_input(recipe.reader, estimate)[:, :kept], stretch).half()
         return estimate
 
-    generators = [torch.Generator(backbone.device).manual_seed(seed) for seed in seeds]
+    generators = seeded(backbone.device, seeds)
     noise = randn([frames, backbone.channels], generators)
     latent = sample(backbone, watched, noise, times, generators, eta=rng.random())
     audio = backbone.decode(latent[:, : kept + backbone.margin], generators)[..., : kept * backbone.hop]
