@@ -17,7 +17,7 @@ class Estimate(NamedTuple):
     clean: Tensor
     noise: Tensor
     nudge: Tensor | float = 0.0  # added to the next latent as it is
-    hidden: Tensor | None = None  # the denoiser's state halfway up, [batch, frames, hidden_size]
+    hidden: Tensor | None = None  # the denoiser's state halfway up, [batch, frames, its width]
 
 
 class Habits(NamedTuple):
@@ -37,7 +37,6 @@ class Backbone(Protocol):
     hop: int  # samples in a latent frame
     channels: int  # of the latent
     audio_channels: int
-    hidden_size: int
     size: int  # the denoiser's parameters
     min_frames: int  # of a take
     max_frames: int

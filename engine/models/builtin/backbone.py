@@ -43,7 +43,7 @@ class BuiltIn:
         transformer, wordings, self.wording_embeddings = load_transformer(folder)
         self.transformer = transformer.to(device)
         self.transformer.body.to(fast_dtype(device))
-        self.hidden_size, self.size = transformer.width, sum(p.numel() for p in transformer.parameters())
+        self.size = sum(p.numel() for p in transformer.parameters())
         self.sound_names = list(wordings.values())
         self.hashes = {file.split(".")[0]: file_hash(folder / file) for file in (AUTOENCODER, TRANSFORMER)}
         counts = Counter(self.sound_names)

@@ -40,7 +40,6 @@ class StableAudio:
         self.channels: int = network.io_channels
         self.hop, self.margin = self.codec.hop, self.codec.margin
         self.audio_channels = self.codec.audio_channels
-        self.hidden_size: int = self.dit.transformer.dim
         self.size: int = sum(parameter.numel() for parameter in self.dit.parameters())
         self.max_frames = window // self.hop
         self.min_frames = min(self._frames(SHORTEST), self.max_frames)
