@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--corpus", type=Path, required=True, metavar="FOLDER", help="recordings and corpus.csv"
     )
     parser.add_argument(
-        "--clips", type=int, default=4096, metavar="N", help="clips to make, 0.9 MB each (4096)"
+        "--clips", type=int, default=4096, metavar="N", help="clips to make, 0.6 MB each (4096)"
     )
     parser.add_argument(
         "--autoencoder-minutes", type=float, default=60.0, metavar="M", help="0 skips it (60)"
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--transformer-minutes", type=float, default=120.0, metavar="M", help="0 skips it (120)"
     )
     parser.add_argument(
-        "--width", type=int, choices=(256, 384), default=384, help="of a new transformer (384)"
+        "--width", type=int, choices=(128, 256, 448), default=448, help="of a new transformer (448)"
     )
     parser.add_argument("--start-from", type=Path, metavar="FOLDER", help="a model to train further")
     prepare.add_order_options(parser)

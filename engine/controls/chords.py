@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from engine.controls import notes
-from engine.controls.control import Canvas, Distance, overshoot, played
+from engine.controls.control import Canvas, Distance, overshoot, played, power_spectra
 from engine.cue import Cue
 from engine.curves import since, until
 from engine.models.heads import Features
@@ -36,9 +36,7 @@ def _filters(rate: int, size: int, device: torch.device) -> Tensor:
 
 def teach(audio: Tensor, rate: int, hop: int) -> Tensor:
     size = 2 * round(WINDOW * rate / 2)
-    window = torch.hann_window(size, device=audio.device) * 4 / size
-    spectrum = torch.fft.rfft(F.pad(audio.mean(1), ((size - hop) // 2,) * 2).unfold(1, size, hop) * window)
-    power = torch.view_as_real(spectrum).square().sum(3) @ _filters(rate, size, audio.device)
+    power = power_spectra(audio, size, hop) @ _filters(rate, size, audio.device)
     return ((power + 1e-14) / (power.amax(2, keepdim=True) + SILENCE**2)).sqrt().clamp(max=1)
 
 

@@ -16,7 +16,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 import torch
@@ -57,6 +57,21 @@ class Canvas:
 @lru_cache(maxsize=1)
 def played(notes: tuple[Note, ...]) -> tuple[Melody, Harmony]:
     return melody(notes), harmony(notes)
+
+
+def power_spectra(audio: Tensor, size: int, step: int) -> Tensor:
+    """[batch, samples / step, bins], centred on each step. A full-scale sine reads 1."""
+    window = torch.hann_window(size, device=audio.device) * 4 / size
+    spectrum = torch.fft.rfft(F.pad(audio.mean(1), ((size - step) // 2,) * 2).unfold(1, size, step) * window)
+    return spectrum.real.square() + spectrum.imag.square()
+
+
+@cache
+def mel_bands(rate: int, size: int, count: int, device: torch.device) -> Tensor:
+    import librosa
+
+    weights = librosa.filters.mel(sr=rate, n_fft=size, n_mels=count, fmax=min(12000, rate / 2))
+    return torch.from_numpy(weights).to(device)
 
 
 def together(*distances: Distance) -> Distance:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from engine.controls import volume
-from engine.controls.control import Canvas, Distance, overshoot, together
+from engine.controls.control import Canvas, Distance, mel_bands, overshoot, together
 from engine.cue import UNITY_DBFS, Cue
 from engine.curves import since, until
 from engine.models.heads import Features
@@ -29,21 +28,12 @@ RANGE_DB = 50.0  # below the loudest band nearby
 FULL_DB = 6.0  # a mean rise of this much reads as 63%
 
 
-@cache
-def _bands(rate: int, window: int, device: torch.device) -> Tensor:
-    import librosa
-
-    weights = librosa.filters.mel(
-        sr=rate, n_fft=window, n_mels=min(32, window // 6), fmax=min(12000, rate / 2)
-    )
-    return torch.from_numpy(weights).to(device)
-
-
 def onset_strength(audio: Tensor, rate: int, step: int, window: int) -> Tensor:
     """The mean rise of the mel bands in dB, over their peak in the 25 ms before, each `step` samples."""
     padded = F.pad(audio.mean(1), (window // 2 + step, window // 2 - step))
-    spectrum = torch.fft.rfft(padded.unfold(1, window, step) * torch.hann_window(window).to(audio))
-    power = _bands(rate, window, audio.device) @ torch.view_as_real(spectrum).square().sum(3).mT
+    spectrum = torch.fft.rfft(padded.unfold(1, window, step) * torch.hann_window(window, device=audio.device))
+    bands = mel_bands(rate, window, min(32, window // 6), audio.device)
+    power = bands @ (spectrum.real.square() + spectrum.imag.square()).mT
     reach, hold = rate // (4 * step), max(round(0.025 * rate / step), 1)
     nearby = F.max_pool1d(power.amax(1, keepdim=True), 2 * reach + 1, 1, reach)
     level = 10 * (power + nearby * 10 ** (-RANGE_DB / 10) + 1e-8).log10()

@@ -63,6 +63,12 @@ def span(fall: float) -> float:
     return SPAN if fall else SHORT_SPAN
 
 
+def smooth(values: Tensor, reach: int) -> Tensor:
+    """A weighted sum over `reach` frames each way, never quite 0."""
+    window = torch.hann_window(2 * reach + 3, False, device=values.device)[1:-1]
+    return F.pad(values, (reach, reach)).unfold(-1, len(window), 1) @ window + 1e-9
+
+
 def sounding(cue: Cue, times: np.ndarray, fall: float) -> np.ndarray:
     """Where the lane applies: not in rests, and not to the dying away of a sound that decays by nature."""
     if not cue.follow.keys() & {"notes", "hits"} or ("notes" not in cue.follow and not fall):
@@ -82,18 +88,13 @@ def distances(cue: Cue, canvas: Canvas) -> dict[str, Distance]:
     times = canvas.times()
     asked, applies = canvas.tensor(asked_level(cue, times)), canvas.tensor(sounding(cue, times, canvas.fall))
     reach = canvas.count(span(canvas.fall) / 2)
-    window = torch.hann_window(2 * reach + 3, False, device=canvas.device)[1:-1]
-
-    def smooth(x: Tensor) -> Tensor:
-        return F.pad(x, (reach, reach)).unfold(-1, len(window), 1) @ window + 1e-9
-
-    coverage = smooth(applies)
+    coverage = smooth(applies, reach)
 
     def mean_level(features: Features) -> Tensor:
-        return smooth((decibels(features) - asked) * applies) / coverage
+        return smooth((decibels(features) - asked) * applies, reach) / coverage
 
     def mean_power(features: Features) -> Tensor:
-        return 10 * (smooth(10 ** ((decibels(features) - asked) / 10) * applies) / coverage).log10()
+        return 10 * (smooth(10 ** ((decibels(features) - asked) / 10) * applies, reach) / coverage).log10()
 
     def loudness(features: Features) -> Tensor:
         # Averaging power lets the attacks carry the level, so the gaps between them cost nothing.

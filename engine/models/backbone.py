@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 
 class Estimate(NamedTuple):
@@ -26,6 +26,20 @@ class Habits(NamedTuple):
     steps: int
     cfg: float
     eta: float
+
+
+class Fused(NamedTuple):
+    """A projection inside attention, and the spans of its output that are queries or values."""
+
+    layer: nn.Linear
+    spans: tuple[slice, ...]
+
+
+class Sockets(NamedTuple):
+    """Where an adapter plugs in."""
+
+    entry: nn.Linear  # embeds the latent, to [batch, frames, its width]
+    projections: list[Fused]
 
 
 class Backbone(Protocol):
@@ -46,6 +60,7 @@ class Backbone(Protocol):
     habits: Habits
     hashes: dict[str, str]  # of its weights
     folder: Path | None  # where heads that came with it lie
+    sockets: Sockets
     examples: Sequence[str]  # prompts that it was trained on, where known
 
     def scales(self, t: float) -> tuple[float, float]:

@@ -38,8 +38,9 @@ def salience(audio: Tensor, rate: int, times: Tensor) -> Tensor:
     places = (times * RATE).round().long()[:, None] + torch.arange(WINDOW, device=audio.device)
     windows = padded[:, places].flatten(0, 1)
     variance, mean = torch.var_mean(windows, 1, keepdim=True)
+    windows = (windows - mean) / (variance + 1e-18).sqrt()
     with mixed_precision(audio.device):
-        parts = [forward(model, part) for part in ((windows - mean) / (variance + 1e-18).sqrt()).split(256)]
+        parts = [forward(model, part) for part in windows.split(4096 if audio.is_cuda else 256)]
     return (torch.cat(parts).float() * (variance / SILENCE**2).clamp(max=1)).unflatten(0, (len(audio), -1))
 
 

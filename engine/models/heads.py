@@ -70,7 +70,7 @@ def new_heads(backbone: Backbone, inputs: int, sizes: dict[str, int]) -> Heads:
 
 
 def save_heads(path: Path, heads: Heads, backbone: Backbone) -> None:
-    write_weights(path, heads.state_dict(), shape=heads.shape, model=backbone.hashes)
+    write_weights(path, heads.state_dict(), compact=True, shape=heads.shape, model=backbone.hashes)
 
 
 def load_heads(path: Path, backbone: Backbone) -> Heads:

@@ -20,7 +20,7 @@ def rms_norm(x: Tensor) -> Tensor:
 
 @cache
 def _frequencies(decades: float, count: int, device: torch.device) -> Tensor:
-    return torch.logspace(0, decades, count, device="cpu").to(device)  # Apple GPUs have no logspace
+    return 10 ** torch.linspace(0, decades, count, device=device)  # Apple GPUs have no logspace
 
 
 def time_features(t: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Training the built-in model: its autoencoder, then its diffusion transformer."""
+"""Training the built-in model: its autoencoder, then its diffusion transformer and adapter together."""
 
 from __future__ import annotations
 
@@ -7,27 +7,32 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
-from engine.devices import mixed_precision
-from engine.models.builtin.autoencoder import COMPRESSION, Autoencoder
+from engine.models.builtin.autoencoder import Autoencoder
 from engine.models.builtin.denoiser import TEXT_SIZE, DiffusionTransformer
 from engine.models.builtin.files import (
     load_autoencoder,
     load_transformer,
     save_autoencoder,
     save_transformer,
+    weight_hashes,
 )
-from engine.models.builtin.spectra import SPECTRUM_SIZE
 from engine.models.builtin.text import sentence_encoder
-from engine.training.data.pool import Pool, fill_pool, level_curves, vary
+from engine.models.weights import read_weights
+from engine.palette.adapter import FILE as ADAPTER
+from engine.palette.adapter import Adapter, save_adapter
+from engine.palette.practice import dropped
+from engine.palette.signals import SIZES
+from engine.training.autoencoder import train_autoencoder
+from engine.training.data.pool import Examples, crop_frames, example_pool, spectra_pool
 from engine.training.data.recordings import load_recordings, usable_rows, write_credits
 from engine.training.loop import Report, fit, team
 
-AUTOENCODER_CROP = 32  # latent frames
-CHOOSER_EXAMPLES = 8192
-QUIET = 3e-4  # amplitudes far below this hardly count in the loss
+CHOOSER_EXAMPLES = 32768
+VERSIONS = 4  # of each clip
+UNADAPTED = 0.7  # the share of rows with no signal that the transformer takes alone
 
 
 def train_builtin(
@@ -46,96 +51,72 @@ def train_builtin(
     torch.manual_seed(0)
     autoencoder = (load_autoencoder(start_from) if start_from else Autoencoder()).to(device)
     transformer = (load_transformer(start_from)[0] if start_from else DiffusionTransformer(width)).to(device)
-    sentences = sentence_encoder()
-    rows = usable_rows(corpus, "train")
-    processes = team(device)
+    adapter = Adapter(transformer.sockets()).to(device)
+    if start_from:
+        adapter.load_state_dict(read_weights(start_from / ADAPTER)[0])
+    sentence_encoder()  # a download that fails must do so now
+    rows, processes = usable_rows(corpus, "train"), team(device)
     if processes.is_main_process:
         write_credits(folder / "credits.csv", rows)
-    pool = fill_pool(load_recordings(corpus, rows), clips, device, report)
-    batch, crop, variants = (28, 96, 3) if device.type == "cpu" else (256, 160, 8)
+    recordings = load_recordings(corpus, rows)
 
-    run = partial(fit, learning_rate=2e-3, folder=folder, report=report)
-
-    draw = partial(_draw_spectra, pool, 2 * batch)
-    loss = partial(_autoencoder_loss, autoencoder, pool.octaves)
-    run("autoencoder", autoencoder, draw, loss, minutes=autoencoder_minutes)
+    if autoencoder_minutes:
+        pool = spectra_pool(recordings, math.ceil(clips / 2), device, report)
+        train_autoencoder(autoencoder, pool, autoencoder_minutes, folder, report)
+        del pool
     if processes.is_main_process:
         save_autoencoder(folder, autoencoder)
+    processes.wait_for_everyone()
 
-    latents = _encode(pool, autoencoder, batch, crop, variants, report)
-    embeddings = torch.from_numpy(sentences(pool.prompts))
-    if not transformer.chooser.any():
-        _learn_sounds(transformer, embeddings, pool)
-    draw = partial(_draw_latents, latents, embeddings.to(device), batch)
-    run("transformer", transformer, draw, partial(_diffusion_loss, transformer), minutes=transformer_minutes)
+    examples = example_pool(recordings, clips, VERSIONS, load_autoencoder(folder).to(device), report)
+    train_transformer(transformer, adapter, examples, transformer_minutes, folder, report)
+
+
+def train_transformer(
+    model: DiffusionTransformer,
+    adapter: Adapter,
+    examples: Examples,
+    minutes: float,
+    folder: Path,
+    report: Report,
+) -> None:
+    """Trained beside the adapter, the transformer learns to use what it is told, and to do without."""
+    device = examples.latents.device
+    embeddings = _embedded([label.prompt for label in examples.labels]).to(device)
+    if not model.chooser.any():
+        _learn_sounds(model, embeddings, examples)
+    draw = partial(_draw, examples, embeddings, *((192, 160) if device.type == "cuda" else (16, 96)))
+    both, loss = nn.ModuleList([model, adapter]), partial(_loss, model, adapter)
+    fit("transformer", both, draw, loss, minutes=minutes, learning_rate=1.5e-3, folder=folder, report=report)
+    processes = team(device)
     if processes.is_main_process:
-        save_transformer(folder, transformer, pool.wordings, torch.from_numpy(sentences(list(pool.wordings))))
+        wordings = {label.wording: label.name for label in examples.labels}
+        save_transformer(folder, model, wordings, _embedded(list(wordings)))
+        save_adapter(folder / ADAPTER, adapter, weight_hashes(folder), list(SIZES))
     processes.wait_for_everyone()
 
 
-def _draw_spectra(pool: Pool, count: int) -> tuple[Tensor, ...]:
-    clips = torch.randint(len(pool), (count,), device=pool.frames.device)
-    frames = pool.crop(clips, AUTOENCODER_CROP)
-    return frames, pool.dynamics[clips], level_curves(pool.dynamics[clips], frames.shape[1])
+def _embedded(prompts: list[str]) -> Tensor:
+    places = {
+        prompt: place for place, prompt in enumerate(sorted(set(prompts), key=lambda one: (len(one), one)))
+    }
+    return torch.from_numpy(sentence_encoder()(list(places)))[[places[prompt] for prompt in prompts]]
 
 
-def _autoencoder_loss(
-    model: Autoencoder, octaves: Tensor, frames: Tensor, dynamics: Tensor, curves: Tensor
-) -> Tensor:
-    target = vary(frames, dynamics, curves, octaves, colour=2.0)
-    # Some clips are mixed with another, so that sounds outside the training set survive too.
-    mixed = torch.rand(len(frames), 1, 1, device=frames.device) < 0.12
-    target = torch.where(mixed, 0.5 * torch.logaddexp(2 * target, 2 * target.roll(1, 0) - 1), target)
-    latent = model.encode(target)
-    # Noise keeps the decoder calm beside the latents it knows, which is where sampling lands.
-    noise = 0.35 * torch.rand(len(frames), 1, 1, device=frames.device) ** 2 * torch.randn_like(latent)
-    guess = model.decode(latent + noise)
-
-    weights = (1 + F.relu(octaves)) ** -0.5
-    loss = guess.new_zeros(())
-    for part, share in ((slice(SPECTRUM_SIZE), 1.0), (slice(SPECTRUM_SIZE, None), 0.6)):
-        wanted, got = ((COMPRESSION * x[..., part].clamp(max=3)).exp() for x in (target, guess))
-        # Judged against the frame's own level and its clip's, so that quiet passages count too.
-        power = (wanted.square() * weights[part]).mean(2, keepdim=True)
-        norm = (power * power.mean(1, keepdim=True)).sqrt() + QUIET ** (2 * COMPRESSION)
-        squared = ((got - wanted).square() * weights[part] / norm).mean()
-        floor = target[..., part].amax(2, keepdim=True).clamp(min=math.log(QUIET)) - 7
-        logs = (
-            (torch.logaddexp(guess[..., part], floor) - torch.logaddexp(target[..., part], floor))
-            .abs()
-            .mean()
-        )
-        loss = loss + share * (squared + 0.06 * logs)
-    return 10 * loss
-
-
-@torch.no_grad()
-def _encode(pool: Pool, model: Autoencoder, batch: int, crop: int, variants: int, report: Report) -> Tensor:
-    """[variants, clips, frames, channels]. Each variant has its own level curve, tone and crop."""
-    device = pool.frames.device
-    latents = []
-    for variant in range(variants):
-        for clips in torch.arange(len(pool), device=device).split(batch):
-            frames, dynamics = pool.crop(clips, crop), pool.dynamics[clips]
-            frames = vary(frames, dynamics, level_curves(dynamics, frames.shape[1]), pool.octaves, colour=1.0)
-            with mixed_precision(device):
-                latents.append(model.encode(frames).half())
-        report("latents", (variant + 1) / variants, "")
-    return torch.cat(latents).unflatten(0, (variants, -1))
-
-
-def _learn_sounds(model: DiffusionTransformer, embeddings: Tensor, pool: Pool) -> None:
+def _learn_sounds(model: DiffusionTransformer, embeddings: Tensor, examples: Examples) -> None:
     """Note how each sound decays, and fit the classifier that picks a prompt's sound."""
-    sounds = sorted(set(pool.names))
-    model.falls[: len(sounds)] = torch.tensor([pool.fall(name) for name in sounds])
-    labels = torch.tensor([sounds.index(name) for name in pool.names[:CHOOSER_EXAMPLES]])
-    examples = F.pad(_blur(embeddings[:CHOOSER_EXAMPLES]), (0, 1), value=1.0)
-    chooser = torch.zeros(model.chooser.shape, requires_grad=True)
-    optimiser = torch.optim.LBFGS([chooser], max_iter=150, line_search_fn="strong_wolfe")
+    sounds, device = sorted(examples.falls), embeddings.device
+    model.falls[: len(sounds)] = torch.tensor([examples.falls[name] for name in sounds])
+    labels = torch.tensor(
+        [sounds.index(label.name) for label in examples.labels[:CHOOSER_EXAMPLES]], device=device
+    )
+    inputs = F.pad(_blur(embeddings[:CHOOSER_EXAMPLES]), (0, 1), value=1.0)
+    chooser = torch.zeros_like(model.chooser, requires_grad=True)
+    optimiser = torch.optim.LBFGS([chooser], max_iter=150, history_size=10, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
         optimiser.zero_grad()
-        value = F.cross_entropy(examples @ chooser, labels) + 3e-6 * chooser.square().sum()
+        value = F.cross_entropy(inputs @ chooser, labels) + 2e-6 * chooser.square().sum()
         value.backward()
         return value
 
@@ -145,20 +126,34 @@ def _learn_sounds(model: DiffusionTransformer, embeddings: Tensor, pool: Pool) -
 
 def _blur(embeddings: Tensor) -> Tensor:
     """A blurred embedding stands for the wordings that training never shows."""
-    amount = 0.7 * torch.rand_like(embeddings[:, :1])
+    amount = 0.9 * torch.rand_like(embeddings[:, :1])
     return F.normalize(embeddings + amount * torch.randn_like(embeddings) / TEXT_SIZE**0.5)
 
 
-def _draw_latents(latents: Tensor, embeddings: Tensor, count: int) -> tuple[Tensor, ...]:
-    clips = torch.randint(len(embeddings), (count,), device=latents.device)
-    return latents[torch.randint_like(clips, len(latents)), clips], embeddings[clips]
+def _draw(examples: Examples, embeddings: Tensor, count: int, length: int) -> tuple[Tensor, ...]:
+    versions, total, frames, _ = examples.latents.shape
+    clips = torch.randint(total, (count,), device=embeddings.device)
+    version, crop = torch.randint_like(clips, versions), crop_frames(clips, length, frames)
+    place = version[:, None], clips[:, None], crop
+    signals, bare = dropped(examples.signals[place], examples.ties[version, clips])
+    return examples.latents[place], embeddings[clips], signals, bare
 
 
-def _diffusion_loss(model: DiffusionTransformer, clean: Tensor, embedding: Tensor) -> Tensor:
+def _loss(
+    model: DiffusionTransformer,
+    adapter: Adapter,
+    clean: Tensor,
+    embedding: Tensor,
+    signals: Tensor,
+    bare: Tensor,
+) -> Tensor:
     count, device = len(clean), clean.device
-    embedding = _blur(embedding) * (torch.rand(count, 1, device=device) > 0.1)
-    t = (torch.arange(count, device=device) + torch.rand(count, device=device)) / count
+    unprompted, unadapted = torch.rand(2, count, device=device)
+    embedding = _blur(embedding) * (unprompted > 0.06 + 0.14 * bare)[:, None]
+    # More of the work goes to high noise, where the sound is chosen.
+    t = ((torch.arange(count, device=device) + torch.rand(count, device=device)) / count) ** 0.75
     alpha, sigma = (t[:, None, None] * math.pi / 2).cos(), (t[:, None, None] * math.pi / 2).sin()
     clean, noise = clean.float(), torch.randn(clean.shape, device=device)
-    v, _ = model(alpha * clean + sigma * noise, t, model.style(embedding))
+    with adapter.applied(adapter.project(signals), (~bare | (unadapted > UNADAPTED))[:, None, None]):
+        v, _ = model(alpha * clean + sigma * noise, t, model.style(embedding))
     return F.mse_loss(v, alpha * noise - sigma * clean)

@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from engine.devices import mixed_precision, pick_device
 from engine.errors import CueLatchError
 from engine.files import write_whole
+from engine.training.muon import Muon
 
 if TYPE_CHECKING:
     from accelerate import Accelerator
@@ -25,10 +26,10 @@ if TYPE_CHECKING:
 Report = Callable[[str, float, str], None]  # stage, fraction of it done, a remark
 
 WARM_UP_STEPS = 100
-COMPILE_MINUTES = {"cuda": 0.03, "cpu": 5.0, "mps": math.inf}  # the shortest run that repays compiling
+COMPILE_MINUTES = {"cuda": 0.1, "cpu": 5.0, "mps": math.inf}  # the shortest run that repays compiling
 COMPILE_STEPS = 1000  # the same, on a CPU
 CHECKPOINT_SECONDS = 60.0
-REPORT_STEPS = 10
+REPORT_STEPS = {"cuda": 100, "cpu": 10, "mps": 10}  # a report waits for the device
 INNER_MATRICES = tuple(f"{layer}.weight" for layer in ("qkv", "out", "up", "down", "merge", "split"))
 
 
@@ -121,7 +122,7 @@ def fit(
         if processes.num_processes > 1:  # all must stop at the same step
             lap = float(processes.reduce(value.new_tensor(lap), "mean"))
         spent += lap
-        if step % REPORT_STEPS == 0:
+        if step % REPORT_STEPS[device.type] == 0:
             mean, recent = processes.reduce(torch.stack(recent).mean(), "mean"), []
             if not mean.isfinite():
                 raise CueLatchError(f"Training the {stage} diverged at step {step}.")
@@ -151,7 +152,5 @@ def _optimisers(model: nn.Module) -> tuple[torch.optim.Optimizer, ...]:
     named = dict(model.named_parameters())
     inner = [p for name, p in named.items() if name.endswith(INNER_MATRICES)]
     rest = [p for name, p in named.items() if not name.endswith(INNER_MATRICES)]
-    return (
-        torch.optim.Muon(inner, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(rest, betas=(0.9, 0.98), fused=True),
-    )
+    adam = torch.optim.AdamW(rest, betas=(0.9, 0.98), fused=True)
+    return (Muon(inner), adam) if inner else (adam,)

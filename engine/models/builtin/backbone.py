@@ -14,10 +14,9 @@ from engine.devices import fast_dtype, mixed_precision
 from engine.models.backbone import Estimate, Habits, randn, v_estimate, v_scales
 from engine.models.builtin.autoencoder import CHANNELS, LATENT_HOP
 from engine.models.builtin.denoiser import TEXT_SIZE
-from engine.models.builtin.files import AUTOENCODER, TRANSFORMER, load_autoencoder, load_transformer
+from engine.models.builtin.files import load_autoencoder, load_transformer, weight_hashes
 from engine.models.builtin.spectra import RATE, Spectra
 from engine.models.builtin.text import embed
-from engine.models.weights import file_hash
 
 FAMILIAR = 0.6  # the cosine to some known wording below which a prompt counts as unknown
 
@@ -45,7 +44,8 @@ class BuiltIn:
         self.transformer.body.to(fast_dtype(device))
         self.size = sum(p.numel() for p in transformer.parameters())
         self.sound_names = list(wordings.values())
-        self.hashes = {file.split(".")[0]: file_hash(folder / file) for file in (AUTOENCODER, TRANSFORMER)}
+        self.hashes = weight_hashes(folder)
+        self.sockets = transformer.sockets()
         counts = Counter(self.sound_names)
         self.examples: Sequence[str] = [
             wording for wording, sound in wordings.items() for _ in range(math.ceil(12 / counts[sound]))

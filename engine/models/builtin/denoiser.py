@@ -5,12 +5,13 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
+from engine.models.backbone import Fused, Sockets
 from engine.models.builtin.autoencoder import CHANNELS
-from engine.models.layers import TIME_FEATURES, Transformer, time_features
+from engine.models.layers import TIME_FEATURES, Block, Transformer, time_features
 
 TEXT_SIZE = 384
-TIME_SIZE, STYLE_SIZE = 256, 128
-MAX_SOUNDS = 128
+STYLE_SIZE = 384
+MAX_SOUNDS = 192
 
 
 class DiffusionTransformer(nn.Module):
@@ -30,15 +31,15 @@ class DiffusionTransformer(nn.Module):
         self.register_buffer("falls", torch.zeros(MAX_SOUNDS))
         self.sounds = nn.Parameter(0.7 * torch.randn(MAX_SOUNDS, STYLE_SIZE))
         self.text = nn.Linear(TEXT_SIZE, STYLE_SIZE, bias=False)
-        self.time = nn.Linear(TIME_FEATURES, TIME_SIZE)
+        self.time = nn.Linear(TIME_FEATURES, STYLE_SIZE)
         self.body = Transformer(
             CHANNELS,
             CHANNELS,
             width=width,
             hidden=width // 24 * 64,
-            depth=6,
+            depth=8,
             reach=64,
-            style_size=TIME_SIZE + STYLE_SIZE,
+            style_size=STYLE_SIZE,
         )
 
     def choose(self, embedding: Tensor) -> Tensor:
@@ -50,4 +51,9 @@ class DiffusionTransformer(nn.Module):
 
     def forward(self, latent: Tensor, t: Tensor, style: Tensor) -> tuple[Tensor, Tensor]:
         """The v-prediction, and the hidden state halfway up."""
-        return self.body(latent, torch.cat([self.time(time_features(t)).expand(len(style), -1), style], 1))
+        return self.body(latent, self.time(time_features(t)) + style)
+
+    def sockets(self) -> Sockets:
+        spans = (slice(0, self.width), slice(2 * self.width, 3 * self.width))
+        blocks = (block for block in self.body.blocks if isinstance(block, Block))
+        return Sockets(self.body.read, [Fused(block.qkv, spans) for block in blocks])

@@ -9,15 +9,19 @@ from torch import Tensor
 
 from engine.models.builtin.autoencoder import Autoencoder
 from engine.models.builtin.denoiser import DiffusionTransformer
-from engine.models.weights import read_weights, write_weights
+from engine.models.weights import file_hash, read_weights, write_weights
 
 SHIPPED = Path(__file__).parent / "weights"
 AUTOENCODER = "autoencoder.safetensors"
 TRANSFORMER = "transformer.safetensors"
 
 
+def weight_hashes(folder: Path) -> dict[str, str]:
+    return {file.split(".")[0]: file_hash(folder / file) for file in (AUTOENCODER, TRANSFORMER)}
+
+
 def save_autoencoder(folder: Path, model: Autoencoder) -> None:
-    write_weights(folder / AUTOENCODER, model.state_dict())
+    write_weights(folder / AUTOENCODER, model.state_dict(), compact=True)
 
 
 def load_autoencoder(folder: Path) -> Autoencoder:
@@ -34,6 +38,7 @@ def save_transformer(
     write_weights(
         folder / TRANSFORMER,
         {**model.state_dict(), "wordings": embeddings},
+        compact=True,
         wordings=wordings,
         width=model.width,
     )

@@ -6,27 +6,29 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
-import mido
 import numpy as np
 from numpy.random import Generator
 from torch.utils.data import Dataset
 
-from engine import soundfont
 from engine.cue import Note
 from engine.models.builtin.autoencoder import LATENT_HOP
 from engine.models.builtin.spectra import RATE
 from engine.training.data import scores, sounds
-from engine.training.data.recordings import Recording, mix, play_events, play_notes, play_through, repitch
+from engine.training.data.arranging import fade, mix, play_events, play_notes, play_through, repitch
+from engine.training.data.general_midi import Events, drum_events, note_events, play_all
+from engine.training.data.recordings import Recording
+from engine.training.data.siren import siren
 
 CLIP_FRAMES = 176
 SAMPLES = CLIP_FRAMES * LATENT_HOP
 SECONDS = SAMPLES / RATE
-SLOT = SAMPLES + RATE // 4  # soundfont clips are played in one run, this far apart
-DYNAMICS = {"even": 0.48, "soft": 0.07, "loud": 0.05, "moving": 0.4}
+DYNAMICS = {"even": 0.85, "soft": 0.06, "loud": 0.05, "moving": 0.04}  # that a prompt names
 RECORDED_SHARE = 0.85  # of an instrument's clips, where it has recordings
-UNRECORDED_WEIGHT = 0.45  # of an instrument that only the soundfont plays
+UNRECORDED_WEIGHT = 0.55  # of an instrument that only the soundfont plays
+STRETCH = 7  # semitones that a recorded note is moved past its set's range, at most
 RECORDED_DRUMS = {
     scores.KICK: "^a (hard |heavy |soft |jazz )?kick",
     scores.SNARE: "^a (hard |soft )?snare drum hit",
@@ -38,17 +40,17 @@ RECORDED_DRUMS = {
 }
 # Categories are drawn by how much is recorded, which slights short sounds that are much asked for.
 FAVOURED = {
-    "footsteps": 2,
-    "impact metal": 2,
-    "impact wood": 3,
-    "whoosh": 3,
-    "gunshot": 2.5,
-    "door": 3,
-    "wind": 2,
+    "footsteps": 3,
+    "impact metal": 1.5,
+    "impact wood": 2,
+    "whoosh": 2,
+    "gunshot": 2,
+    "door": 2,
+    "dog": 1.5,
 }
+REVVING = {"engine", "chainsaw", "wind", "airplane"}
 
 T = TypeVar("T")
-Events = list[soundfont.Event]
 
 
 @dataclass
@@ -58,25 +60,44 @@ class Clip:
     prompt: str
     audio: np.ndarray | Events
     dynamics: str = "even"
+    force: float = 0.0  # dB by which it was played harder than usual
+    darkening: float = 0.08  # dB an octave that it loses for each dB of level
+    sung: bool = False
+    # What was played, where that is known exactly.
+    notes: Sequence[Note] = ()
+    hits: Sequence[float] = ()
+    beats: Sequence[float] = ()
 
 
 def _pick(rng: Generator, items: Sequence[T], weights: Sequence[float] | None = None) -> T:
     return items[rng.choice(len(items), p=None if weights is None else np.divide(weights, sum(weights)))]
 
 
+def _sample_sets(recordings: Sequence[Recording], pattern: str) -> list[list[Recording]]:
+    """An instrument's notes, grouped by who recorded them and how they were played."""
+    sets = defaultdict(list)
+    for recording in recordings:
+        row = recording.row
+        if row["midi_note"] and re.search(pattern, row["caption"]):
+            sets[Path(row["file"]).parent, re.sub(r", note \S+?(?=,|$)", "", row["caption"])].append(
+                recording
+            )
+    enough = min(max(map(len, sets.values()), default=0), 4)
+    return [notes for notes in sets.values() if len(notes) >= enough]
+
+
+def _force(notes: Sequence[Recording]) -> float:
+    caption = notes[0].row["caption"]
+    return -8.0 if "soft" in caption else 2.0 if "loud" in caption else 0.0
+
+
 class Clips(Dataset):
     """Item n is the nth batch of clips. The same recordings and n give the same batch."""
 
-    def __init__(self, recordings: Sequence[Recording], batches: int, batch_size: int) -> None:
+    def __init__(self, recordings: Sequence[Recording], batches: range, batch_size: int) -> None:
         self.batches, self.batch_size = batches, batch_size
-        self.notes = {
-            instrument: [
-                r
-                for r in recordings
-                if r.row["midi_note"] and re.search(instrument.recorded, r.row["caption"])
-            ]
-            for instrument in sounds.INSTRUMENTS
-            if instrument.recorded
+        self.sets = {
+            one: _sample_sets(recordings, one.recorded) if one.recorded else [] for one in sounds.INSTRUMENTS
         }
         self.drums = {
             key: [r for r in recordings if re.search(pattern, r.row["caption"])]
@@ -84,103 +105,147 @@ class Clips(Dataset):
         }
         self.categories: dict[str, list[Recording]] = defaultdict(list)
         for recording in recordings:
-            if recording.row["category"] in sounds.RECORDED:
+            if recording.row["category"] in sounds.RECORDED and not recording.row["midi_note"]:
                 self.categories[recording.row["category"]].append(recording)
-
-    def __len__(self) -> int:
-        return self.batches
-
-    def __getitem__(self, index: int) -> list[Clip]:
-        rng = np.random.default_rng(index)
-        makers = (self._instrument, self._groove, self._percussion, self._recorded)
-        clips = [_pick(rng, makers, (0.54, 0.07, 0.01, 0.38))(rng) for _ in range(self.batch_size)]
-        if scored := [clip for clip in clips if isinstance(clip.audio, list)]:
-            _play_soundfont(scored)
-        for clip in clips:
-            clip.dynamics = _pick(rng, list(DYNAMICS), list(DYNAMICS.values()))
-            clip.prompt = _pick(rng, sounds.DYNAMICS_FRAMES[clip.dynamics]).format(clip.prompt)
-        return clips
-
-    def _instrument(self, rng: Generator) -> Clip:
-        playable = [one for one in sounds.INSTRUMENTS if one.programs or self.notes[one]]
-        instrument = _pick(
-            rng, playable, [one.weight * (1 if one.recorded else UNRECORDED_WEIGHT) for one in playable]
-        )
-        chords, short = instrument.chords and rng.random() < 0.15, rng.random() < 0.1
-        pace = _pick(
-            rng, ("figured", "free", "pulse", "long"), (5, 2, 1.5, 2 if instrument.sustains else 0.7)
-        )
-        notes = scores.line(
-            rng, instrument, SECONDS, "pulse" if chords and pace != "long" else pace, short, chords
-        )
-        takes = self.notes.get(instrument)
-        audio: np.ndarray | Events
-        if takes and (not instrument.programs or rng.random() < RECORDED_SHARE):
-            audio = play_notes(rng, notes, takes, instrument.sustains, SAMPLES)
-        else:
-            audio = _note_events(
-                notes, _pick(rng, instrument.programs), rng.normal(0, 0.15) * (rng.random() < 0.3)
-            )
-        frames: Sequence[str] = sounds.PHRASE_FRAMES
-        if chords:
-            frames = sounds.CHORD_FRAMES
-        elif rng.random() < 0.45:
-            paced = {"long": sounds.LONG_FRAMES, "pulse": sounds.PULSE_FRAMES}
-            frames = sounds.SHORT_FRAMES if short else paced.get(pace, frames)
-        return _captioned(rng, instrument.names, frames, audio)
-
-    def _groove(self, rng: Generator) -> Clip:
-        words, kits = _pick(rng, sounds.KITS, (5, 2, 2, 0.7))
-        hits = scores.groove(rng, SECONDS)
-        audio: np.ndarray | Events
-        if kits or not all(self.drums.values()):
-            audio = _drum_events(hits, _pick(rng, kits or (0,)))
-        else:
-            kit = {
-                key: repitch(_pick(rng, takes).audio, rng.normal(0, 1)) * rng.uniform(0.6, 1)
-                for key, takes in self.drums.items()
-            }
-            metal = (scores.HAT, scores.OPEN_HAT, scores.RIDE, scores.CRASH)
-            audio = mix(
-                ((t, kit[key] * (v / 127) ** 2 * (0.4 if key in metal else 1)) for t, key, v in hits), SAMPLES
-            )
-        return _captioned(rng, words.split(", "), sounds.SOUND_FRAMES + sounds.PULSE_FRAMES, audio)
-
-    def _percussion(self, rng: Generator) -> Clip:
-        words, keys = _pick(rng, sounds.PERCUSSION)
-        times = scores.rhythm(rng, SECONDS, _pick(rng, ("figured", "pulse", "free")))
-        hits = [(time, _pick(rng, keys), int(rng.integers(70, 120))) for time in times]
-        return _captioned(
-            rng, words.split(", "), sounds.SOUND_FRAMES + sounds.PULSE_FRAMES, _drum_events(hits, 0)
-        )
-
-    def _recorded(self, rng: Generator) -> Clip:
-        weights = [
-            sum(min(take.seconds, 5) for take in takes) ** 0.75 * FAVOURED.get(name, 1)
+        self.weights = [
+            min(sum(take.seconds + 1 for take in takes), 200) ** 0.6 * FAVOURED.get(name, 1)
             for name, takes in self.categories.items()
         ]
-        category = _pick(rng, list(self.categories), weights)
-        takes = self.categories[category]
-        take = _pick(rng, takes, [min(take.seconds, 5) ** 0.5 for take in takes])
-        caption = take.row["caption"]
-        eventful = np.median(take.level) < -18 and len(take.attacks) and take.row["kind"] != "ambience"
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __getitem__(self, index: int) -> list[Clip]:
+        rng = np.random.default_rng(self.batches[index])
+        makers = (self._instrument, self._groove, self._percussion, self._recorded, self._siren)
+        clips = []
+        for _ in range(self.batch_size):
+            dynamics = _pick(rng, list(DYNAMICS), list(DYNAMICS.values()))
+            clip = _pick(rng, makers, (0.5, 0.06, 0.015, 0.418, 0.007))(rng, dynamics)
+            clip.dynamics = dynamics
+            clip.prompt = _pick(rng, sounds.DYNAMICS_FRAMES[dynamics]).format(clip.prompt)
+            clips.append(clip)
+        scored = [(clip, clip.audio) for clip in clips if isinstance(clip.audio, list)]
+        for (clip, _), audio in zip(scored, play_all([events for _, events in scored], SAMPLES), strict=True):
+            clip.audio = audio
+        return clips
+
+    def _instrument(self, rng: Generator, dynamics: str) -> Clip:
+        playable = [one for one in sounds.INSTRUMENTS if one.programs or self.sets[one]]
+        instrument = _pick(
+            rng, playable, [one.weight * (1 if self.sets[one] else UNRECORDED_WEIGHT) for one in playable]
+        )
+        sets, takes, compass = self.sets[instrument], None, (instrument.low, instrument.high)
+        force = {"soft": -8.0, "loud": 3.0}.get(dynamics, rng.uniform(-5, 3))
+        if sets and (not instrument.programs or rng.random() < RECORDED_SHARE):
+            takes = _pick(
+                rng, sets, [np.exp(-abs(_force(one) - force) / 3) * len(one) ** 0.5 for one in sets]
+            )
+            force, pitches = _force(takes), [round(take.pitch) for take in takes]
+            low = max(compass[0], min(pitches) - STRETCH)
+            compass = low, max(min(compass[1], max(pitches) + STRETCH), low + 12)
+        grid, short = scores.beats(rng, SECONDS), rng.random() < 0.1
+        paces = ("figured", "free", "pulse", "run", "long")
+        pace = _pick(rng, paces, (5, 2, 1.5, 1, 2.2 if instrument.sustains else 0.7))
+        texture = _pick(rng, ("line", "chords", "both", "pedal"), instrument.textures)
+        starts = scores.rhythm(rng, SECONDS, "pulse" if texture == "chords" and pace == "run" else pace, grid)
+        middle = sum(compass) // 2
+        own = (middle - 3, compass[1]) if texture == "both" else compass
+        notes = scores.line(rng, own, starts, SECONDS, short, texture == "chords")
+        is_sung = texture == "line" and instrument.sustains and pace != "run" and rng.random() < 0.17
+        if texture == "both":
+            under = (min(max(compass[0], middle - 24), middle - 8), middle)
+            changes = starts[:: rng.choice((1, 2, 3, 4, 6))]
+            notes += scores.line(rng, under, changes, SECONDS, False, rng.random() < 0.6)
+        elif texture == "pedal":
+            notes = scores.pedalled(rng, notes)
+        elif is_sung:
+            notes = scores.sung(rng, notes)
+        audio: np.ndarray | Events
+        if takes:
+            audio = play_notes(rng, notes, takes, instrument.sustains, SAMPLES)
+        else:
+            audio = note_events(notes, _pick(rng, instrument.programs), force)
+        frames: Sequence[str] = sounds.PHRASE_FRAMES
+        if texture == "chords" and rng.random() < 0.6:
+            frames = sounds.CHORD_FRAMES
+        elif rng.random() < 0.45:
+            paced = {"long": sounds.LONG_FRAMES, "pulse": sounds.PULSE_FRAMES, "run": sounds.FAST_FRAMES}
+            frames = sounds.SHORT_FRAMES if short else paced.get(pace, frames)
+        clip = _captioned(rng, instrument.names, frames, audio)
+        clip.notes, clip.beats = notes, () if pace in scores.OFF_GRID else grid.tolist()
+        clip.force, clip.darkening, clip.sung = force, instrument.darkening, is_sung
+        return clip
+
+    def _groove(self, rng: Generator, dynamics: str) -> Clip:
+        words, kits = _pick(rng, sounds.KITS, (5, 2, 2, 0.7))
+        grid = scores.beats(rng, SECONDS) if rng.random() < 0.85 else None
+        hits = scores.groove(rng, SECONDS, grid)
+        audio: np.ndarray | Events
+        if kits or not all(self.drums.values()):
+            audio = drum_events(hits, _pick(rng, kits or (0,)))
+        else:
+            kit = {}
+            for key, takes in self.drums.items():
+                take, metal = _pick(rng, takes), key not in (scores.KICK, scores.SNARE, scores.TOM)
+                sound = repitch(take.audio[take.start(0.1) :], rng.normal(0, 1))
+                kit[key] = fade(sound, 0.0005, 0.02) * rng.uniform(0.6, 1) * (0.4 if metal else 1)
+            audio = mix(((time, kit[key] * (force / 127) ** 2) for time, key, force in hits), SAMPLES)
+        clip = _captioned(rng, words.split(", "), sounds.SOUND_FRAMES + sounds.PULSE_FRAMES, audio)
+        clip.hits, clip.beats = [time for time, _, _ in hits], () if grid is None else grid.tolist()
+        return clip
+
+    def _percussion(self, rng: Generator, dynamics: str) -> Clip:
+        words, keys = _pick(rng, sounds.PERCUSSION)
+        pace, grid = _pick(rng, ("figured", "pulse", "free")), scores.beats(rng, SECONDS)
+        times = scores.rhythm(rng, SECONDS, pace, grid).tolist()
+        audio = drum_events([(time, _pick(rng, keys), int(rng.integers(70, 120))) for time in times], 0)
+        clip = _captioned(rng, words.split(", "), sounds.SOUND_FRAMES + sounds.PULSE_FRAMES, audio)
+        clip.hits, clip.beats = times, () if pace in scores.OFF_GRID else grid.tolist()
+        return clip
+
+    def _siren(self, rng: Generator, dynamics: str) -> Clip:
+        return _captioned(rng, sounds.RECORDED["siren"].split(", "), sounds.SOUND_FRAMES, siren(rng, SAMPLES))
+
+    def _recorded(self, rng: Generator, dynamics: str) -> Clip:
+        category = _pick(rng, list(self.categories), self.weights)
+        takes, names = self.categories[category], sounds.RECORDED[category].split(", ")
+        take, other = (_pick(rng, takes, [min(take.seconds, 5) ** 0.5 for take in takes]) for _ in range(2))
+        caption, is_bed = take.row["caption"], names[0] in sounds.SUSTAINED
+        eventful = (
+            np.median(take.level) < -18 and len(take.attacks) and take.row["kind"] not in ("ambience", "loop")
+        )
         frames: Sequence[str] = sounds.SOUND_FRAMES
-        if take.seconds > 2 and not (
+        beats: list[float] = []
+        if take.seconds > (0.9 if is_bed else 2) and not (
             eventful and rng.random() < (0.9 if take.row["kind"] == "drum" else 0.55)
         ):
-            audio = play_through(rng, take, SAMPLES)
+            wander = 2.5 if category in REVVING and rng.random() < 0.5 else 0.4
+            audio = play_through(rng, take, SAMPLES, 2.5 if is_bed else 6, wander)
+            if is_bed and category != "siren" and other.seconds > 0.9 and rng.random() < 0.4:
+                audio += rng.uniform(0.2, 0.7) * play_through(rng, other, SAMPLES, 2.5, 0.4)
         else:
-            pace = _pick(
-                rng, ("pulse", "free", "figured", "long"), (4, 3, 1.5 * (take.seconds < 1), take.seconds / 2)
-            )
-            alike = (
-                [other for other in takes if other.row["caption"] == caption] if take.seconds <= 2 else [take]
-            )
-            audio = play_events(rng, scores.rhythm(rng, SECONDS, pace), alike, SAMPLES)
-            if pace == "pulse" and rng.random() < 0.3:
-                frames = sounds.PULSE_FRAMES
-        names = sounds.RECORDED[category].split(", ")
-        return _captioned(rng, names, frames, audio, _rewordings(caption) if rng.random() < 0.55 else None)
+            odds = (4, 3, 1.5 * (take.seconds < 0.6), 0.7 + take.seconds / 2)
+            pace, grid = _pick(rng, ("pulse", "free", "figured", "long"), odds), scores.beats(rng, SECONDS)
+            times = scores.rhythm(rng, SECONDS, pace, grid)
+            if rng.random() < 0.8:  # mostly, an event is heard out before the next
+                times = _apart(times, min(0.8 * np.sum(take.level > -20) / 100, 1.5) + 0.12)
+            alike = [one for one in takes if one.row["caption"] == caption] if take.seconds <= 2 else [take]
+            audio = play_events(rng, times, alike, SAMPLES)
+            if pace not in scores.OFF_GRID and np.isin(grid, times).mean() > 0.6:
+                beats = grid.tolist()
+                frames = sounds.PULSE_FRAMES if rng.random() < 0.3 else frames
+        clip = _captioned(rng, names, frames, audio, _rewordings(caption) if rng.random() < 0.5 else None)
+        clip.beats = beats
+        return clip
+
+
+def _apart(times: np.ndarray, least: float) -> np.ndarray:
+    kept = [times[0]]
+    for time in times:
+        if time - kept[-1] >= least:
+            kept.append(time)
+    return np.array(kept)
 
 
 def _captioned(
@@ -197,7 +262,9 @@ def _captioned(
 def _rewordings(caption: str) -> list[str]:
     bare = re.sub("^an? ", "", caption)
     walks = [
-        bare.replace("footstep", word) for word in ("footsteps", "footsteps", "walking") if "footstep" in bare
+        bare.replace("footstep", word)
+        for word in ("footsteps", "footsteps", "walking")
+        if re.search(r"footstep\b", bare)
     ]
     return [
         caption,
@@ -205,41 +272,3 @@ def _rewordings(caption: str) -> list[str]:
         *walks,
         *(["hand claps", "clapping"] if "clap" in bare and "thunder" not in bare else []),
     ]
-
-
-def _note_events(notes: Sequence[Note], program: int, detune: float) -> Events:
-    def wheel(time: float, semitones: float) -> soundfont.Event:
-        return time, mido.Message("pitchwheel", pitch=int(np.clip((semitones + detune) * 4096, -8192, 8191)))
-
-    events: Events = [(0.0, mido.Message("program_change", program=program))]
-    for note in notes:
-        events += [wheel(note.start, 0), *(wheel(*point) for point in note.bend)]
-        events.append(
-            (note.start, mido.Message("note_on", note=int(note.pitch), velocity=int(note.velocity)))
-        )
-        events.append((note.end - 1e-3, mido.Message("note_off", note=int(note.pitch))))
-    return events
-
-
-def _drum_events(hits: Sequence[scores.Hit], kit: int) -> Events:
-    channel = soundfont.DRUM_CHANNEL
-    strikes = [
-        (time, mido.Message("note_on", channel=channel, note=key, velocity=force))
-        for time, key, force in hits
-    ]
-    return [(0.0, mido.Message("program_change", channel=channel, program=kit)), *strikes]
-
-
-def _play_soundfont(clips: Sequence[Clip]) -> None:
-    """Replace each clip's events with their sound."""
-    events: Events = []
-    for slot, clip in enumerate(clips):
-        start = slot * SLOT / RATE
-        events += [(start + min(time, SECONDS), message) for time, message in clip.audio]
-        for channel in (0, soundfont.DRUM_CHANNEL):
-            events.append(
-                (start + SECONDS + 0.05, mido.Message("control_change", channel=channel, control=120))
-            )
-    audio = soundfont.play(events, len(clips) * SLOT / RATE)
-    for slot, clip in enumerate(clips):
-        clip.audio = audio[slot * SLOT :][:SAMPLES]

@@ -1,123 +1,177 @@
-"""The training clips as spectra on the device, and the changes of level and tone that multiply them."""
+"""The training clips on the device: as spectra for the autoencoder, and as latents for the transformer."""
 
 from __future__ import annotations
 
-import math
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 from torch.utils.data import DataLoader
 
-from engine.models.builtin.autoencoder import LATENT_HOP, STRIDE
-from engine.models.builtin.spectra import FLOOR, FRAME_SIZE, RATE, SPECTRUM_SIZE, Spectra
-from engine.training.data.clips import CLIP_FRAMES, DYNAMICS, Clip, Clips
+from engine.controls import volume
+from engine.controls.control import Canvas
+from engine.cue import Cue
+from engine.devices import mixed_precision
+from engine.models.builtin.autoencoder import CHANNELS, LATENT_HOP, STRIDE, Autoencoder
+from engine.models.builtin.spectra import FRAME_SIZE, RATE, Spectra
+from engine.palette import signals
+from engine.palette.lanes import lane_signals
+from engine.palette.practice import TIES, roughened
+from engine.training.data.clips import CLIP_FRAMES, SECONDS, Clip, Clips
+from engine.training.data.dynamics import KINDS, draw_kinds, vary
 from engine.training.data.recordings import Recording
 from engine.training.data.sounds import SUSTAINED
 from engine.training.loop import Report
 
 BATCH = 128
-NEPERS_PER_DB = math.log(10) / 20
+FRAME_RATE = RATE / LATENT_HOP
 SLOWEST_FALL = 8.0  # dB a second, for a sound that does die away
-USUAL_RMS = 0.1  # -20 dBFS
-USUAL_PEAK_DB = -12.0  # the loudest frame of a clip that nobody asked to be loud
+
+
+class Batch(NamedTuple):
+    audio: Tensor
+    named: Tensor  # the dynamics that each prompt names, as an index of KINDS
+    force: Tensor
+    darkening: Tensor
+    sung: Tensor
+    lanes: Tensor  # the signals of what was played, where that is known
+    sounding: Tensor  # where a volume lane would apply
+
+
+class Label(NamedTuple):
+    name: str
+    wording: str
+    prompt: str
 
 
 @dataclass
-class Pool:
-    frames: Tensor  # [clips, frames, FRAME_SIZE], each clip at USUAL_RMS
-    dynamics: Tensor  # indices into DYNAMICS
-    prompts: list[str]
-    names: list[str]  # of each clip's sound
-    wordings: dict[str, str]  # every wording, and the name of its sound
-    octaves: Tensor  # of each value in a frame, from 500 Hz
+class Examples:
+    """Each tensor starts [versions, clips]."""
 
-    def __len__(self) -> int:
-        return len(self.frames)
-
-    def fall(self, name: str) -> float:
-        """The median loss of level in the loud parts of a sound's clips, in dB a second."""
-        if name in SUSTAINED:
-            return 0.0
-        frames = self.frames[[index for index, own in enumerate(self.names) if own == name][:64]].float()
-        power = (2 * frames[..., :SPECTRUM_SIZE]).exp().sum(2).unflatten(1, (-1, STRIDE)).mean(2)
-        level = 10 * power.log10()
-        loud = level[:, :-1] > level.amax(1, keepdim=True) - 20
-        return max(-float(level.diff()[loud].median()) * RATE / LATENT_HOP, SLOWEST_FALL)
-
-    def crop(self, clips: Tensor, length: int) -> Tensor:
-        """`length` latent frames' worth of each clip. Many start where the clip does, as takes do."""
-        starts = torch.randint_like(clips, (CLIP_FRAMES - length) * STRIDE + 1)
-        starts *= torch.rand(len(clips), device=clips.device) < 0.5
-        return self.frames[
-            clips[:, None], starts[:, None] + torch.arange(length * STRIDE, device=clips.device)
-        ]
+    latents: Tensor
+    signals: Tensor
+    ties: Tensor
+    labels: list[Label]
+    falls: dict[str, float]  # by sound: the usual loss of level in its loud parts, in dB a second
 
 
-def _pack(clips: list[Clip]) -> tuple[Tensor, list[tuple[str, str, str, str]]]:
+def _lanes(clip: Clip) -> tuple[Tensor, Tensor]:
+    given = {"notes": clip.notes, "hits": clip.hits, "grid": clip.beats}
+    follow = {lane: 1.0 for lane, rows in given.items() if rows}
+    cue = Cue(
+        "clip",
+        SECONDS,
+        notes=tuple(clip.notes),
+        hits=tuple(clip.hits),
+        beats=tuple(clip.beats),
+        follow=follow,
+    )
+    canvas = Canvas(CLIP_FRAMES, RATE, LATENT_HOP, torch.device("cpu"), float(clip.name not in SUSTAINED))
+    return lane_signals(cue, canvas)[0], torch.from_numpy(volume.sounding(cue, canvas.times(), canvas.fall))
+
+
+def _pack(clips: list[Clip]) -> tuple[Batch, list[Label]]:
     audio = torch.from_numpy(np.stack([clip.audio for clip in clips]))
-    audio *= USUAL_RMS / audio.std(1, keepdim=True).clamp(min=1e-7)
-    return audio, [(clip.name, clip.wording, clip.prompt, clip.dynamics) for clip in clips]
+    batch = Batch(
+        (audio / audio.abs().amax(1, keepdim=True).clamp(min=1e-9)).half(),
+        torch.tensor([KINDS.index(clip.dynamics) for clip in clips]),
+        *(
+            torch.tensor([float(getattr(clip, name)) for clip in clips])
+            for name in ("force", "darkening", "sung")
+        ),
+        *map(torch.stack, zip(*map(_lanes, clips), strict=True)),
+    )
+    return batch, [Label(clip.name, clip.wording, clip.prompt) for clip in clips]
 
 
-def fill_pool(recordings: Sequence[Recording], count: int, device: torch.device, report: Report) -> Pool:
-    size = min(count, BATCH)
-    clips = Clips(recordings, count // size, size)
-    spectra = Spectra().to(device)
-    frames = torch.empty(len(clips) * size, CLIP_FRAMES * STRIDE, FRAME_SIZE, dtype=torch.half, device=device)
-    labels: list[tuple[str, str, str, str]] = []
+def _whole(count: int) -> int:
+    return count // min(count, BATCH) * min(count, BATCH)
+
+
+def _batches(
+    recordings: Sequence[Recording], count: int, first: int, device: torch.device, report: Report
+) -> Iterator[tuple[slice, Batch, list[Label]]]:
+    """`_whole(count)` clips from the batch numbered `first` on, in parts that suit the device."""
+    size, part = min(count, BATCH), BATCH if device.type == "cuda" else 16
+    clips = Clips(recordings, range(first, first + count // size), size)
     workers = min(os.cpu_count() or 1, len(clips) - 1)
     loader = DataLoader(
-        clips,
-        None,
-        num_workers=workers,
-        collate_fn=_pack,
-        prefetch_factor=1 if workers else None,
+        clips, None, num_workers=workers, collate_fn=_pack, prefetch_factor=2 if workers else None
     )
-    for audio, batch in loader:
-        frames[len(labels) :][:size] = torch.cat(
-            [spectra.analyse(part) for part in audio.to(device).split(16)]
+    for index, (batch, labels) in enumerate(loader):
+        for start in range(0, size, part):
+            own = slice(start, min(start + part, size))
+            place = slice(index * size + own.start, index * size + own.stop)
+            yield place, Batch(*(rows[own].to(device) for rows in batch)), labels[own]
+        report("clips", (index + 1) / len(clips), "")
+
+
+@torch.no_grad()
+def spectra_pool(recordings: Sequence[Recording], count: int, device: torch.device, report: Report) -> Tensor:
+    """[clips, frames, FRAME_SIZE]."""
+    spectra = Spectra().to(device)
+    frames = torch.empty(_whole(count), CLIP_FRAMES * STRIDE, FRAME_SIZE, dtype=torch.half, device=device)
+    for place, batch, _ in _batches(recordings, count, 2**20, device, report):
+        frames[place] = spectra.analyse(
+            vary(batch.audio.float(), draw_kinds(batch.named), batch.force, batch.darkening)
         )
-        labels += batch
-        report("clips", len(labels) / len(frames), "")
-    return Pool(
-        frames,
-        torch.tensor([list(DYNAMICS).index(label[3]) for label in labels], device=device),
-        [label[2] for label in labels],
-        [label[0] for label in labels],
-        {wording: name for name, wording, _, _ in labels},
-        (spectra.frequencies.clamp(min=40) / 500).log2(),
+    return frames
+
+
+@torch.no_grad()
+def example_pool(
+    recordings: Sequence[Recording], count: int, versions: int, autoencoder: Autoencoder, report: Report
+) -> Examples:
+    """Each version of a clip has its own level curve, tone and blur."""
+    device = autoencoder.mean.device
+    spectra, shape = Spectra().to(device), (versions, _whole(count))
+    latents = torch.empty(*shape, CLIP_FRAMES, CHANNELS, dtype=torch.half, device=device)
+    asked = torch.empty(*shape, CLIP_FRAMES, signals.SIZE, device=device)
+    ties = torch.empty(*shape, len(TIES), dtype=torch.bool, device=device)
+    labels, falls = [], []
+    for place, batch, own in _batches(recordings, count, 0, device, report):
+        plain = batch.audio.float()
+        pitch = signals.heard_pitch(plain[:, None], RATE, LATENT_HOP)
+        labels += own
+        falls.append(_falls(plain))
+        for version in range(versions):
+            kinds = draw_kinds(batch.named)
+            audio = vary(plain, kinds, batch.force, batch.darkening)
+            frames = spectra.analyse(audio)
+            with mixed_precision(device):
+                latents[version, place] = autoencoder.encode(frames)
+            tied = {kind: kinds == KINDS.index(kind) for kind in ("ridden", "performed")} | {
+                "sung": batch.sung > 0
+            }
+            ties[version, place] = torch.stack([tied[name] for name in TIES], 1)
+            heard = signals.extract(audio[:, None], RATE, LATENT_HOP, pitch)
+            # Gestures cut across the notes, so what was played no longer says what is heard.
+            known = torch.where(batch.lanes.isnan() | tied["performed"][:, None, None], heard, batch.lanes)
+            asked[version, place] = roughened(known, FRAME_RATE, batch.sounding)
+    by_sound = defaultdict(list)
+    for label, fall in zip(labels, torch.cat(falls).tolist(), strict=True):
+        by_sound[label.name].append(fall)
+    usual = {
+        name: 0.0 if name in SUSTAINED else max(median(own), SLOWEST_FALL) for name, own in by_sound.items()
+    }
+    return Examples(latents, asked, ties, labels, usual)
+
+
+def _falls(audio: Tensor) -> Tensor:
+    level = 10 * (audio.unflatten(1, (-1, LATENT_HOP)).square().mean(2) + 1e-12).log10()
+    loud = level[:, :-1] > level.amax(1, keepdim=True) - 20
+    return -FRAME_RATE * torch.where(loud, level.diff(), torch.nan).nanmedian(1).values.nan_to_num()
+
+
+def crop_frames(clips: Tensor, length: int, total: int) -> Tensor:
+    """[clips, length]: the frames of a random crop of each. Half start where the clip does, as takes do."""
+    starts = torch.randint_like(clips, total - length + 1) * (
+        torch.rand(len(clips), device=clips.device) < 0.5
     )
-
-
-def level_curves(dynamics: Tensor, frames: int) -> Tensor:
-    """A random level in dB for each frame, [clips, frames], that suits each clip's dynamics."""
-    count, device = len(dynamics), dynamics.device
-    times = torch.rand(count, 6, device=device).mul(1.6).sub(0.3).sort(1).values
-    values = 9 - 48 * torch.rand(count, 6, device=device) ** 1.4
-    steps = values.diff(dim=1) * (torch.rand(count, 5, device=device) < 0.7)
-    ramps = (torch.linspace(0, 1, frames, device=device) - times[:, :-1, None]) / (
-        times.diff(dim=1)[..., None] + 0.01
-    )
-    moving = (values[:, :1] + (steps[..., None] * ramps.clamp(0, 1)).sum(1)).clamp(-50, 10)
-    jitter = torch.randn(count, 1, device=device)
-    by_kind = {"even": 2.5 * jitter, "soft": -14 + 5 * jitter, "loud": 4 + 1.5 * jitter, "moving": moving}
-    curves = torch.stack([by_kind[kind].expand(count, frames) for kind in DYNAMICS], 1)
-    return curves[torch.arange(count, device=device), dynamics]
-
-
-def vary(frames: Tensor, dynamics: Tensor, curves: Tensor, octaves: Tensor, colour: float) -> Tensor:
-    """Apply level curves, darker where quieter as in real playing, and a random tone of about `colour` dB."""
-    count, device = len(frames), frames.device
-    amplitude = F.relu(frames.float().exp() - 1.01 * FLOOR)
-    peak = 10 * amplitude[..., :SPECTRUM_SIZE].square().sum(2).amax(1, keepdim=True).clamp(min=1e-12).log10()
-    headroom = F.relu(peak - USUAL_PEAK_DB) * (dynamics != list(DYNAMICS).index("moving"))[:, None]
-    darkening = 0.04 + 0.08 * torch.rand(count, 1, 1, device=device)  # dB an octave for each dB of level
-    tilt, height, place = torch.randn(3, count, 1, 1, device=device)
-    tone = colour * (0.4 * tilt * octaves + 1.5 * height * (-((octaves - 1 - 2 * place) ** 2)).exp())
-    gain = (curves - headroom)[..., None] + curves[..., None] * darkening * F.relu(octaves) + tone
-    return (amplitude * (gain * NEPERS_PER_DB).exp() + FLOOR).log()
+    return starts[:, None] + torch.arange(length, device=clips.device)
