@@ -54,7 +54,7 @@ def make_request(
         "hits": bool(hits),
         "grid": bool(beats),
     }
-    follow = _followed([lane for lane in LANES if meant[lane]], options.get("follow"))
+    follow = _followed([lane for lane in LANES if meant.get(lane)], options.get("follow"))
     if "hits" in follow and not hits:  # drums exported on a melodic channel, or a rhythm tapped on a key
         hits = tuple(note.start for note in notes)
 

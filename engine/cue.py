@@ -5,11 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from engine.errors import CueLatchError
 
-LANES = ("volume", "notes", "hits", "grid")
+if TYPE_CHECKING:
+    from engine.recording import Recording
+
+LANES = ("volume", "notes", "hits", "grid", "sketch", "brightness", "timbre")
+RECORDINGS = ("sketch", "timbre")  # the lanes that hold a sound
 RECIPES = ("fast", "paper", "latch-f", "readouts", "end-to-end")
 UNITY_DBFS = -18.0  # the RMS level that 0 dB on the volume lane asks for
 
@@ -22,6 +26,9 @@ MAX_ROWS = 500_000  # in one lane
 MAX_TEXT = 2000  # characters of a prompt
 MAX_SEED = 2**62
 MAX_STRENGTH = 10.0
+MAX_SCALE = 20.0
+MAX_TRANSPOSE = 48.0
+BRIGHTNESS_RANGE = (20.0, 20_000.0)
 DB_RANGE = (-1000.0, 24.0)
 RATE_RANGE = (8000, 192_000)
 
@@ -50,6 +57,10 @@ def check_seconds(seconds: float) -> None:
     if seconds <= 0:
         raise CueLatchError(f"The selection is empty: it is {seconds:g} s long.")
     check_range("The length of a take", seconds, MIN_SECONDS, MAX_SECONDS, " s")
+
+
+def _in_order(curve: Curve) -> list[tuple[float, float]]:
+    return sorted(((time, value) for time, value in curve), key=lambda point: point[0])
 
 
 @dataclass(frozen=True)
@@ -89,12 +100,21 @@ class Cue:
     tail: float = 0.0
     rate: int = 44100
     channels: int | None = None  # None for the model's own
+    sketch: Recording | None = None  # its time 0 is the take's start, and past its end it is silent
+    timbre: Recording | None = None
+    brightness: Curve = ()  # spectral centroid in Hz, joined and held as the volume is
+    literal: float = 0.7  # from 0, the sketch's broad gesture only, to 1, its every detail
+    transpose: float | None = None  # semitones for the sketch; None for octaves into the sound's own range
+    text_scale: float | None = None  # the three guidance scales; None for the model's own
+    dynamics_scale: float | None = None
+    timbre_scale: float | None = None
 
     def __post_init__(self) -> None:
         self._check_settings()
         self._check_lanes()
         ordered: dict[str, list[Any]] = {
-            "volume": sorted(((time, level) for time, level in self.volume), key=lambda point: point[0]),
+            "volume": _in_order(self.volume),
+            "brightness": _in_order(self.brightness),
             "notes": sorted(self.notes, key=lambda note: (note.start, note.pitch, note.end, note.velocity)),
             "hits": sorted(set(self.hits)),
             "beats": sorted(set(self.beats)),
@@ -105,12 +125,14 @@ class Cue:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Cue:
-        """The inverse of `dataclasses.asdict`, also after a trip through JSON."""
+        """The inverse of `dataclasses.asdict`, also after a trip through JSON. Recordings come whole."""
         notes = [Note(**{**note, "bend": tuple(map(tuple, note["bend"]))}) for note in fields["notes"]]
         return cls(**{**fields, "notes": tuple(notes)})
 
     def rows(self, lane: str) -> tuple[Any, ...]:
-        return {"volume": self.volume, "notes": self.notes, "hits": self.hits, "grid": self.beats}[lane]
+        """What a lane holds. A recording is one row."""
+        held = getattr(self, "beats" if lane == "grid" else lane)
+        return held if lane not in RECORDINGS else (held,) if held else ()
 
     def _check_settings(self) -> None:
         if not self.prompt.strip():
@@ -126,6 +148,12 @@ class Cue:
         check_range("The sample rate", self.rate, *RATE_RANGE, " Hz")
         if self.channels is not None:
             check_range("The number of channels", self.channels, 1, 2)
+        check_range("How literally the sketch is taken", self.literal, 0, 1)
+        if self.transpose is not None:
+            check_range("The transposition", self.transpose, -MAX_TRANSPOSE, MAX_TRANSPOSE, " semitones")
+        for name in ("text", "dynamics", "timbre"):
+            if (scale := getattr(self, f"{name}_scale")) is not None:
+                check_range(f"The {name} scale", scale, 0, MAX_SCALE)
         if self.takes * (self.seconds + self.tail) > MAX_TOTAL_SECONDS:
             raise CueLatchError(
                 f"The takes of one cue may last {MAX_TOTAL_SECONDS:g} s in all; ask for fewer."
@@ -139,6 +167,9 @@ class Cue:
         check_finite("The grid lane", self.beats)
         for time, level in self.volume:
             check_range(f"The volume at {time:g} s", level, *DB_RANGE, " dB")
+        check_finite("The brightness lane", (time for time, _ in self.brightness))
+        for time, hertz in self.brightness:
+            check_range(f"The brightness at {time:g} s", hertz, *BRIGHTNESS_RANGE, " Hz")
         for lane, strength in self.follow.items():
             if lane not in LANES:
                 raise CueLatchError(f"There is no lane called {lane!r}; the lanes are {', '.join(LANES)}.")

@@ -36,7 +36,7 @@ class Rendering:
 
 
 class Renderer:
-    def __init__(self, model: str | None = None, device: str | None = None) -> None:
+    def __init__(self, model: str | None = None, device: str | None = None, adapter: str | None = None) -> None:
         name, place = model or default_model(), pick_device(device)
         try:
             with enough_memory(place, "close other programs, or use a smaller model"):
