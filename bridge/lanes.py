@@ -5,10 +5,13 @@ from __future__ import annotations
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from engine.cue import LANES, Cue, Curve, Note, check_finite
 from engine.errors import CueLatchError
+
+if TYPE_CHECKING:
+    from engine.recording import Recording
 
 RANDOM_SEEDS = 1_000_000  # short enough to type, and exact in the 32-bit floats of some OSC clients
 
@@ -21,6 +24,12 @@ class Lanes:
     notes: tuple[Note, ...] = ()
     hits: tuple[float, ...] = ()
     beats: tuple[float, ...] = ()
+    brightness: Curve = ()
+    sketch: Recording | None = None
+    timbre: Recording | None = None
+
+    def with_sounds(self, sounds: Mapping[str, Recording]) -> Lanes:
+        return replace(self, sketch=sounds.get("sketch"), timbre=sounds.get("timbre"))
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,8 @@ class Request:
     cue: Cue
     notices: tuple[str, ...] = ()
     plot: bool = False
+    position: float | None = None  # s on the DAW's timeline where it was performed
+    performance: str | None = None  # the name of the file that holds that performance
 
 
 def make_request(
@@ -53,8 +64,11 @@ def make_request(
         "notes": bool(notes),
         "hits": bool(hits),
         "grid": bool(beats),
+        "sketch": bool(asked.sketch),
+        "brightness": bool(asked.brightness),
+        "timbre": bool(asked.timbre),
     }
-    follow = _followed([lane for lane in LANES if meant.get(lane)], options.get("follow"))
+    follow = _followed([lane for lane in LANES if meant[lane]], options.get("follow"))
     if "hits" in follow and not hits:  # drums exported on a melodic channel, or a rhythm tapped on a key
         hits = tuple(note.start for note in notes)
 
@@ -69,6 +83,9 @@ def make_request(
         notes=notes,
         hits=hits,
         beats=beats or found.beats,
+        brightness=asked.brightness,
+        sketch=asked.sketch,
+        timbre=asked.timbre,
         follow=follow,
     )
     return Request(Cue(**settings), tuple(notices), bool(options.get("plot")))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from engine.cue import LANES, RECIPES, check_range
@@ -42,6 +43,11 @@ class Option:
     expects: str  # and in an error
     help: str
 
+    @property
+    def key(self) -> str:
+        """Its name among parsed values, as argparse spells it."""
+        return self.name.replace("-", "_")
+
     def parse(self, text: str) -> Any:
         try:
             return self.convert(text)
@@ -59,6 +65,40 @@ LANE_OPTIONS = (
         f"steer by exactly these lanes: {', '.join(LANES)}; auto for the usual ones; or none",
     ),
 )
+SKETCH_SPAN = (
+    Option(
+        "sketch-start", float, "S", "seconds", "where in that file the take starts; negative for before it"
+    ),
+    Option("sketch-seconds", float, "S", "seconds", "how much of the take it covers (default: all it can)"),
+    Option("sketch-rate", float, "R", "a number", "its play rate; 2 is twice as fast (default 1)"),
+    Option("sketch-keeps-pitch", _switch, "", "1 or 0", "the play rate leaves its pitch alone"),
+)
+TIMBRE = Option("timbre", Path, "AUDIO", "a path", "a recording whose timbre to borrow")
+SOUND_OPTIONS = (
+    Option("sketch", Path, "AUDIO", "a path", "a recording whose loudness, pitch and brightness to follow"),
+    *SKETCH_SPAN,
+    TIMBRE,
+)
+PALETTE_OPTIONS = (
+    Option(
+        "literal", float, "X", "a number", "0 follows a sketch's broad gesture, 1 every detail (default 0.7)"
+    ),
+    Option(
+        "transpose",
+        float,
+        "SEMITONES",
+        "a number",
+        "move a sketch's pitch (default: by octaves, into the range of the sound)",
+    ),
+    *(
+        Option(f"{name}-scale", float, "X", "a number", f"how hard {what} (default: the model's own)")
+        for name, what in (
+            ("text", "the prompt guides"),
+            ("dynamics", "loudness, pitch and brightness guide"),
+            ("timbre", "the timbre recording guides"),
+        )
+    ),
+)
 TAKE_OPTIONS = (
     Option("takes", int, "N", "a whole number", "how many takes to render (default 1)"),
     Option("seed", int, "N", "a whole number", "seed of the first take; the next adds 1 (default random)"),
@@ -70,7 +110,18 @@ TAKE_OPTIONS = (
     Option("tail", float, "S", "seconds", "seconds added after the selection, to ring out (default 0)"),
     Option("plot", _switch, "", "1 or 0", "draw asked against heard in a PNG beside each take"),
 )
-CLIENT_OPTIONS = {option.name: option for option in LANE_OPTIONS + TAKE_OPTIONS}
+CLIENT_OPTIONS = {
+    option.name: option for option in LANE_OPTIONS + SOUND_OPTIONS + PALETTE_OPTIONS + TAKE_OPTIONS
+}
+
+
+def client_setting(name: str, value: str | float) -> tuple[str, Any]:
+    """The key and the value that a `cue/set` stands for."""
+    if name not in CLIENT_OPTIONS:
+        raise CueLatchError(f"There is no option {name!r:.60}; a client can set {', '.join(CLIENT_OPTIONS)}.")
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)  # many clients have only floats
+    return CLIENT_OPTIONS[name].key, CLIENT_OPTIONS[name].parse(str(value))
 
 
 def add_options(parser: argparse._ActionsContainer, options: Iterable[Option]) -> None:
@@ -88,6 +139,17 @@ def add_model_options(parser: argparse._ActionsContainer) -> None:
         help="the model to render with (default: the last one prepared, or built-in)",
     )
     parser.add_argument("--device", metavar="DEVICE", help="cuda, mps or cpu (default: the fastest present)")
+    parser.add_argument(
+        "--adapter",
+        type=_adapter,
+        metavar="FILE|none",
+        help="a Palette adapter from cuelatch finetune (default: the model's own)",
+    )
+
+
+def _adapter(text: str) -> str:
+    """In full, since a bridge that a DAW starts runs in another folder."""
+    return "none" if text.lower() == "none" else str(Path(text).expanduser().absolute())
 
 
 def some_of(choices: Sequence[str]) -> Callable[[str], list[str]]:

@@ -10,7 +10,7 @@ from engine.errors import CueLatchError
 from engine.files import data_folder
 
 PORT = 9317
-BRIDGE_OPTIONS = ("port", "mailbox", "takes_dir", "remote", "token_file", "model", "device")
+BRIDGE_OPTIONS = ("port", "mailbox", "takes_dir", "remote", "token_file", "model", "device", "adapter")
 
 
 def full_path(text: str) -> Path:
@@ -33,5 +33,7 @@ def settle_bridge_options(args: argparse.Namespace) -> None:
     args.takes_dir = args.takes_dir or data_folder() / "takes"
     if args.remote and not args.token_file:
         raise CueLatchError("--remote needs --token-file, with a copy of the engine's token file.")
-    if args.remote and (args.model or args.device):
-        raise CueLatchError("With --remote, give --model and --device to the bridge on the engine's machine.")
+    if args.remote and (args.model or args.device or args.adapter):
+        raise CueLatchError(
+            "With --remote, give --model, --device and --adapter to the bridge on the engine's machine."
+        )

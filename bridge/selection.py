@@ -5,12 +5,14 @@ from __future__ import annotations
 import argparse
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from bridge.lanes import Lanes, Request, expect_notes, make_request
-from bridge.options import LANE_OPTIONS, Option, add_options
+from bridge.options import LANE_OPTIONS, PALETTE_OPTIONS, SKETCH_SPAN, SOUND_OPTIONS, Option, add_options
 from bridge.readers.curves import read_curve
 from bridge.readers.performance import SLIVER, last_sound, performed_lanes
+from bridge.readers.sounds import read_sounds
 from bridge.readers.timeline import Timeline
 from bridge.readers.tracks import Track, notices_within
 from engine.cue import MAX_SECONDS, MIN_SECONDS, check_finite, check_range, check_seconds
@@ -50,6 +52,13 @@ DRAWN = (
     Option(
         "volume", read_curve, "CURVE", "a curve", "dB over time: pairs such as 0:-30,4:0, or a table file"
     ),
+    Option(
+        "brightness",
+        partial(read_curve, unit="Hz"),
+        "CURVE",
+        "a curve",
+        "spectral centroid in Hz over time: pairs such as 0:4000,4:500, or a table file",
+    ),
     Option("hits", _times, "T,T...", "times such as 0.5,1.25", "an attack at each of these times"),
     Option("markers", bool, "", "", "an attack at each of the file's markers or locators"),
 )
@@ -58,10 +67,14 @@ DRAWN = (
 def add_selection_options(parser: argparse.ArgumentParser) -> None:
     add_options(parser.add_argument_group("where"), WHERE)
     add_options(parser.add_argument_group("lanes (times count from the take's start)"), DRAWN + LANE_OPTIONS)
+    add_options(parser.add_argument_group("recordings"), SOUND_OPTIONS + PALETTE_OPTIONS)
 
 
 def read_request(prompt: str, args: argparse.Namespace) -> Request:
-    asked = Lanes(volume=args.volume or (), hits=args.hits or ())
+    asked = Lanes(volume=args.volume or (), hits=args.hits or (), brightness=args.brightness or ())
+    for option in SKETCH_SPAN:
+        if getattr(args, option.key) and not args.sketch:
+            raise CueLatchError(f"--{option.name} needs --sketch.")
     if args.midi or args.project:
         return _from_file(prompt, args, asked)
     if args.track is not None or args.markers:
@@ -70,6 +83,7 @@ def read_request(prompt: str, args: argparse.Namespace) -> Request:
     if not args.bpm and (args.bars or args.start):
         raise CueLatchError("--bars and --start need a timeline; add --midi, --project or --bpm.")
     start, length = _span(args, Timeline(args.bpm) if args.bpm else Timeline())
+    asked = asked.with_sounds(read_sounds(vars(args), length))
     seconds = length or _drawn_length(asked)
     check_seconds(seconds)
     return make_request(prompt, seconds, Lanes(), _with_grid(asked, args, start, seconds), vars(args))
@@ -80,12 +94,11 @@ def _from_file(prompt: str, args: argparse.Namespace, asked: Lanes) -> Request:
     source = (args.midi or args.project).name
     notices = []
     if saved := _saved_span(args, track):
-        start, seconds = saved
-        _check_length("The saved time selection", seconds)
-        notices.append(f"This is the saved time selection, from {start:g} to {start + seconds:g} s.")
-    else:
-        start, length = _span(args, track.timeline)
-        seconds = length or _track_length(args, track, start, asked)
+        _check_length("The saved time selection", saved[1])
+        notices.append(f"This is the saved time selection, from {saved[0]:g} to {sum(saved):g} s.")
+    start, length = saved or _span(args, track.timeline)
+    asked = asked.with_sounds(read_sounds(vars(args), length))
+    seconds = length or (asked.sketch.seconds if asked.sketch else _track_length(args, track, start, asked))
     where = f"from {start:g} to {start + seconds:g} s of {source}"
     unread = notices_within(track.notices, start, seconds)
 
@@ -144,7 +157,9 @@ def _track_length(args: argparse.Namespace, track: Track, start: float, asked: L
     else:
         volume = ((track.volume.end - start, 0.0),) if track.volume else ()
         hits = tuple(time - start for time in track.markers if args.markers)
-        seconds = round(_drawn_length(Lanes(asked.volume or volume, hits=asked.hits + hits)), 6)
+        seconds = round(
+            _drawn_length(replace(asked, volume=asked.volume or volume, hits=asked.hits + hits)), 6
+        )
     _check_length("The track", seconds)
     return seconds
 
@@ -172,6 +187,10 @@ def _span(args: argparse.Namespace, timeline: Timeline) -> tuple[float, float | 
 
 
 def _drawn_length(asked: Lanes) -> float:
-    ends = [time for time, _ in asked.volume] + [time + AFTER_LAST_HIT for time in asked.hits]
+    if asked.sketch:
+        return asked.sketch.seconds
+    ends = [time for time, _ in asked.volume + asked.brightness] + [
+        time + AFTER_LAST_HIT for time in asked.hits
+    ]
     check_finite("A lane", ends)
     return max((end for end in ends if end > 0), default=DEFAULT_SECONDS)

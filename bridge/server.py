@@ -64,11 +64,11 @@ def _start_engine(args: argparse.Namespace, transports: list[Transport], stack: 
     """Clients are answered while the model loads, and hear why if it does not."""
     scorer = stack.enter_context(closing(Scorer()))
     jobs = stack.enter_context(closing(JobQueue(None, args.takes_dir, scorer.submit)))
-    stack.enter_context(serving(transports, Service(jobs)))
+    stack.enter_context(serving(transports, Service(jobs, all(each.local for each in transports))))
     try:
         from engine.render import Renderer
 
-        renderer = Renderer(args.model, args.device)
+        renderer = Renderer(args.model, args.device, args.adapter)
         renderer.warm_up()
     except CueLatchError as error:
         jobs.close(str(error))

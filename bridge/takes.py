@@ -1,4 +1,4 @@
-"""Takes on disk: a WAV, the record beside it, and later its scores and plot."""
+"""Takes on disk: a WAV, the record and the cue's recordings beside it, and later its scores and plot."""
 
 from __future__ import annotations
 
@@ -6,26 +6,30 @@ import io
 import json
 import math
 import os
+import struct
 import unicodedata
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, dataclass, fields
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import soundfile
 
 from bridge.lanes import Request
-from engine.cue import Cue
+from engine.cue import RECORDINGS, Cue
 from engine.errors import CueLatchError
 from engine.files import explained, scratch_file, write_through, write_whole
+from engine.recording import Recording, read_recording
 
 if TYPE_CHECKING:
     from engine.meters import Reading
     from engine.render import Renderer
 
 RECORD_FORMAT = 1
+BEXT = struct.Struct("<4sI256x32s50xQH254x")  # EBU Tech 3285: originator, time reference, version
 NAME_LENGTH = 48  # characters of the prompt
 
 
@@ -70,7 +74,7 @@ class Destination:
 
     def names(self, cue: Cue, seed: int, index: int) -> Iterator[Path]:
         """The name that a take should have, then those to try if it is taken."""
-        path = self.folder / (self.name or f"{_words(cue.prompt)}-seed{seed}.wav")
+        path = self.folder / (self.name or f"{name_words(cue.prompt)}-seed{seed}.wav")
         numbered = self.name is not None and cue.takes > 1
         if not numbered:
             yield path
@@ -86,6 +90,10 @@ def plot_path(take: Path) -> Path:
     return take.with_suffix(".png")
 
 
+def recording_path(take: Path, lane: str) -> Path:
+    return take.with_suffix(f".{lane}.wav")
+
+
 def render_takes(
     renderer: Renderer, request: Request, destination: Destination, progress: Callable[[float], None]
 ) -> Iterator[Take]:
@@ -94,6 +102,7 @@ def render_takes(
     rendering = renderer.render(cue, progress)
     progress(1.0)
     notices = (*request.notices, *rendering.notices)
+    sounds = {lane: sound for lane in RECORDINGS for sound in cue.rows(lane)}
     shared = {
         "followed": cue.follow,
         "notices": notices,
@@ -101,15 +110,44 @@ def render_takes(
         "model": renderer.model,
         "device": renderer.device,
         "hashes": renderer.hashes,
-        "cue": asdict(cue),
+        "position": request.position,
+        "performance": request.performance,
+        "cue": {
+            **{field.name: getattr(cue, field.name) for field in fields(cue)},
+            "notes": [asdict(note) for note in cue.notes],
+            **{lane: sound.summary() for lane, sound in sounds.items()},
+        },
     }
+    recordings = {lane: as_wav(sound.audio, sound.rate) for lane, sound in sounds.items()}
     for index, sound in enumerate(rendering.takes, 1):
         own = {"seed": sound.seed, "index": index, "count": cue.takes}
         record = {"format": RECORD_FORMAT, "version": version("cuelatch"), **own, **shared}
-        wav = io.BytesIO()  # libsndfile would not say why a write to disk failed
-        soundfile.write(wav, sound.audio, sound.rate, subtype="FLOAT", format="WAV")
-        path = publish(wav.getbuffer(), _as_json(record), destination.names(cue, sound.seed, index))
+        wav = as_wav(sound.audio, sound.rate, request.position)
+        path = publish(wav, _as_json(record), recordings, destination.names(cue, sound.seed, index))
         yield Take(path, len(sound.audio) / sound.rate, sound.seed, index, cue.takes, notices)
+
+
+def as_wav(audio: np.ndarray, rate: int, position: float | None = None) -> bytes:
+    """In memory, as libsndfile would not say why a write to disk failed. A position makes it a BWF."""
+    buffer = io.BytesIO()
+    soundfile.write(buffer, audio, rate, subtype="FLOAT", format="WAV")
+    if position is None:
+        return buffer.getvalue()
+    stamp = BEXT.pack(b"bext", BEXT.size - 8, b"cuelatch", round(position * rate), 1)
+    chunks = buffer.getbuffer()[12:]
+    return b"".join([struct.pack("<4sI4s", b"RIFF", 4 + len(stamp) + len(chunks), b"WAVE"), stamp, chunks])
+
+
+def recorded_cue(take: Path, record: Mapping[str, Any]) -> Cue:
+    """The cue that made a take, from its record and the recordings beside it."""
+    sounds = {}
+    for lane in RECORDINGS:
+        if facts := record["cue"][lane]:
+            kept = read_recording(recording_path(take, lane))
+            sounds[lane] = Recording(kept.audio, kept.rate, facts["name"], facts["detune"])
+            if sounds[lane].digest != facts["digest"]:
+                raise CueLatchError(f"{kept.name} has been changed since the take was made.")
+    return Cue.from_dict({**record["cue"], **sounds})
 
 
 def score_take(path: Path, plot: bool) -> list[Reading]:
@@ -119,7 +157,7 @@ def score_take(path: Path, plot: bool) -> list[Reading]:
     with explained(f"score {path}"), path.open("rb") as wav:
         audio, rate = soundfile.read(wav, dtype="float32", always_2d=True)
         record = json.loads(record_path(path).read_bytes())
-    cue = Cue.from_dict(record["cue"])
+    cue = recorded_cue(path, record)
     readings = measure(cue, audio, rate)
     write_whole(record_path(path), _as_json({**record, "scores": scores_by_lane(readings)}))
     if plot:
@@ -139,20 +177,29 @@ def scores_by_lane(readings: list[Reading]) -> dict[str, dict[str, float | None]
     }
 
 
-def publish(wav: memoryview, record: bytes, names: Iterator[Path]) -> Path:
+def publish(wav: bytes, record: bytes, recordings: Mapping[str, bytes], names: Iterator[Path]) -> Path:
     """Put a whole take under the first free name. Creating the record claims a name against other writers."""
     path = next(names)
     with scratch_file(path) as scratch:
         write_through(scratch, wav)
-        while os.path.lexists(path) or os.path.lexists(plot_path(path)) or not _claim(record_path(path)):
+        while _is_taken(path) or not _claim(record_path(path)):
             path = next(names)
+        beside = {recording_path(path, lane): data for lane, data in recordings.items()}
+        beside[record_path(path)] = record
         try:
-            write_through(record_path(path), record)
+            for other, data in beside.items():
+                write_through(other, data)
             scratch.replace(path)
         except BaseException:
-            record_path(path).unlink()
+            for other in beside:
+                other.unlink(missing_ok=True)
             raise
     return path
+
+
+def _is_taken(path: Path) -> bool:
+    family = [path, plot_path(path), *(recording_path(path, lane) for lane in RECORDINGS)]
+    return any(map(os.path.lexists, family))
 
 
 def _claim(path: Path) -> bool:
@@ -169,7 +216,7 @@ def _as_json(record: dict[str, Any]) -> bytes:
     return ("{\n" + ",\n".join(lines) + "\n}\n").encode(errors="replace")
 
 
-def _words(prompt: str) -> str:
+def name_words(prompt: str) -> str:
     """The prompt's letters and digits, in any script, safe in a file name on every system."""
     text = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in prompt.lower())
     return "-".join(text.split())[:NAME_LENGTH].rstrip("-") or "take"

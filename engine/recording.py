@@ -7,6 +7,7 @@ import math
 import stat
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
@@ -21,6 +22,7 @@ SPEED_RANGE = (1 / 16, 16.0)
 MAX_DETUNE = 48.0  # semitones, at either end of SPEED_RANGE
 MAX_START = 86_400.0
 MAX_VALUES = 250_000_000  # read from a file at once, over all channels: a gigabyte
+RUN_UP = 48_000  # samples decoded and dropped, since an MP3 frame leans on those before it
 DEAD_CHANNEL = 1e-3  # of the loudest channel's power
 FORMATS = "WAV, AIFF, FLAC, Ogg or MP3"
 
@@ -54,6 +56,12 @@ class Recording:
     @property
     def seconds(self) -> float:
         return len(self.audio) / self.rate
+
+    def summary(self) -> dict[str, Any]:
+        """All but the audio, fit for JSON. The peak is in dBFS."""
+        peak = round(20 * math.log10(max(float(np.abs(self.audio).max()), 1e-10)), 2)
+        facts = {name: getattr(self, name) for name in ("name", "seconds", "rate", "detune", "digest")}
+        return {**facts, "peak": peak}
 
 
 def read_recording(
@@ -104,8 +112,8 @@ def _read_span(
     if (last - first) * sound.channels > MAX_VALUES:
         raise CueLatchError(f"{name} has too many channels to read at this length; mix it down first.")
     if last > first:
-        sound.seek(first)
-        if len(channels := sound.read(last - first, dtype="float32", always_2d=True)):
+        early = sound.seek(max(first - RUN_UP, 0))
+        if len(channels := sound.read(last - early, dtype="float32", always_2d=True)[first - early :]):
             return channels
     if not sound.frames:
         raise CueLatchError(f"{name} holds no samples.")

@@ -25,9 +25,7 @@ SHORT = ("--seconds", 0.25)
 @pytest.fixture(autouse=True)
 def renderer(monkeypatch, tmp_path):
     stand_in = StandInRenderer()
-    monkeypatch.setitem(
-        sys.modules, "engine.render", SimpleNamespace(Renderer=lambda model, device: stand_in)
-    )
+    monkeypatch.setitem(sys.modules, "engine.render", SimpleNamespace(Renderer=lambda *_: stand_in))
     monkeypatch.chdir(tmp_path)
     return stand_in
 

@@ -31,7 +31,7 @@ def bridge(tmp_path, monkeypatch):
     renderer, to_score = StandInRenderer(), []
     queue = JobQueue(renderer, tmp_path / "takes", lambda *work: to_score.append(work))
     with closing(UdpTransport("127.0.0.1", 0)) as transport, closing(queue):
-        thread = threading.Thread(target=transport.serve, args=(Service(queue),))
+        thread = threading.Thread(target=transport.serve, args=(Service(queue, local=True),))
         thread.start()
         yield SimpleNamespace(
             port=transport.port, renderer=renderer, queue=queue, folder=tmp_path / "takes", to_score=to_score

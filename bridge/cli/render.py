@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
 
     from engine.render import Renderer
 
-    takes = _render(Renderer(args.model, args.device), request, destination, quiet=args.json)
+    takes = _render(Renderer(args.model, args.device, args.adapter), request, destination, quiet=args.json)
     results = [_score(take, request.plot, quiet=args.json) for take in takes]
     if args.json:
         cue = request.cue

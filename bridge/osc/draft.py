@@ -7,13 +7,16 @@ from dataclasses import replace
 from typing import Any
 
 from bridge.lanes import Lanes, Request, expect_notes, make_request
-from bridge.options import CLIENT_OPTIONS
+from bridge.options import client_setting
+from bridge.osc.link import Arrivals
 from bridge.osc.protocol import Message
 from bridge.readers.midi_events import Channel, Event, Key, play
 from bridge.readers.performance import performed_lanes
+from bridge.readers.sounds import read_client_sounds
 from bridge.readers.timeline import Timeline
-from engine.cue import Note, check_range, check_rows, check_seconds
+from engine.cue import RECORDINGS, Note, check_range, check_rows, check_seconds
 from engine.errors import CueLatchError
+from engine.recording import Recording
 
 
 class Draft:
@@ -21,17 +24,21 @@ class Draft:
         self._parts: dict[str, list[list[tuple[Any, ...]]]] = defaultdict(list)  # by lane, rows per message
         self._sizes: Counter[str] = Counter()
         self._options: dict[str, Any] = {}
+        self._arrivals = Arrivals()
 
     def add(self, message: Message) -> None:
         if message.name == "cue/set":
-            self._set(message.fields["name"], message.fields["setting"])
+            self._options.update([client_setting(message.fields["name"], message.fields["setting"])])
+        elif message.name == "link/recording":
+            self._arrivals.add(message.fields)
         elif message.rows:
             lane = message.name.removeprefix("cue/")
             self._sizes[lane] += len(message.rows)
             check_rows(lane, self._sizes[lane])
             self._parts[lane].append(message.rows)
 
-    def request(self, prompt: str, seconds: float) -> Request:
+    def request(self, prompt: str, seconds: float, local: bool) -> Request:
+        """Only a `local` bridge, which serves no other machine, opens the files that the cue names."""
         check_seconds(seconds)
         events = [_event(*row) for row in self._rows("midi")]
         notes = [Note(*row) for row in self._rows("notes")]
@@ -46,7 +53,8 @@ class Draft:
             volume=tuple(self._rows("volume")),
             hits=tuple(time for (time,) in self._rows("hits")),
             beats=tuple(time for (time,) in self._rows("beats")),
-        )
+            brightness=tuple(self._rows("brightness")),
+        ).with_sounds(self._sounds(seconds, local))
         if bpm := self._options.get("bpm"):
             asked = replace(asked, beats=Timeline(bpm).beats(0.0, seconds))
         request = make_request(prompt, seconds, found, asked, self._options)
@@ -54,14 +62,15 @@ class Draft:
             return expect_notes(request, found, f"none of the notes falls from 0 to {seconds:g} s")
         return request
 
-    def _set(self, name: str, value: str | float) -> None:
-        if name not in CLIENT_OPTIONS:
+    def _sounds(self, seconds: float, local: bool) -> dict[str, Recording]:
+        if local:
+            return read_client_sounds(self._options, seconds)
+        sounds = self._arrivals.recordings()
+        if any(lane in self._options and lane not in sounds for lane in RECORDINGS):
             raise CueLatchError(
-                f"There is no option {name!r:.60}; a client can set {', '.join(CLIENT_OPTIONS)}."
+                "This bridge serves other machines and opens no recording; use a relay, with --remote."
             )
-        if isinstance(value, float) and value.is_integer():
-            value = int(value)  # many clients have only floats
-        self._options[name] = CLIENT_OPTIONS[name].parse(str(value))
+        return sounds
 
     def _rows(self, lane: str) -> list[tuple[Any, ...]]:
         """Messages in time order, so that a jump split across two survives their swapping places."""

@@ -27,6 +27,7 @@ BUNDLE_HEADER = 16  # bytes of "#bundle" and its time tag
 # What each argument is. Any other is a number.
 TEXT = {"id", "prompt", "name", "version", "model", "device", "path", "text", "nonce", "proof", "kind"}
 WHOLE = {"count", "status", "data 1", "data 2", "protocol", "seed", "index", "track", "upper", "lower"}
+WHOLE |= {"rate", "offset"}
 BLOB = {"bytes"}
 ANYTHING = {"setting"}
 
@@ -53,6 +54,7 @@ REQUESTS = (
     Spec("ping", (), "asks for a pong"),
     Spec("cue/new", ("id", "prompt", "seconds"), "opens a cue"),
     Spec("cue/volume", ("id",), "adds points to the volume lane", row=("time", "dB")),
+    Spec("cue/brightness", ("id",), "adds points to the brightness lane", row=("time", "Hz")),
     Spec("cue/notes", ("id",), "adds notes", row=("start", "end", "pitch", "velocity")),
     Spec(
         "cue/midi",
@@ -110,9 +112,14 @@ LINK = (
     Spec("link/login", ("proof",), "HMAC-SHA256 of `nonce` under the token, in hex"),
     Spec("link/welcome", (), "the proof is right, and cues may follow"),
     Spec(
+        "link/recording",
+        ("id", "kind", "name", "rate", "detune", "offset", "bytes"),
+        "the next part of a cue's `sketch` or `timbre`, as little-endian float32, ahead of `render`",
+    ),
+    Spec(
         "link/file",
         ("id", "kind", "bytes"),
-        "the next part of a take's `wav` or `record`, ahead of its `take`",
+        "the next part of a take's `wav`, `record`, `sketch` or `timbre`, ahead of its `take`",
     ),
 )
 _REPLIES = {spec.name: spec for spec in REPLIES + LINK}
@@ -208,7 +215,7 @@ def reply(name: str, *values: Any) -> bytes:
         elif field in WHOLE:
             builder.add_arg(int(value))
         else:
-            builder.add_arg(float(value), "d" if field == "seconds" else "f")
+            builder.add_arg(float(value), "d" if field in ("seconds", "detune") else "f")
     return builder.build().dgram
 
 

@@ -13,14 +13,18 @@ from itertools import chain, count
 from pathlib import Path, PureWindowsPath
 from urllib.parse import urlsplit
 
+from pythonosc.osc_message import OscMessage
+
 from bridge.jobs import STOPPED
 from bridge.osc import link, protocol
 from bridge.osc.protocol import Message, reply
 from bridge.osc.service import MAX_CUES
 from bridge.osc.stream import Stream
 from bridge.osc.transport import Send
+from bridge.osc.uploads import Uploads
 from bridge.places import PORT
 from bridge.takes import Destination, publish
+from engine.cue import RECORDINGS
 from engine.errors import CueLatchError
 from engine.files import explained
 
@@ -42,6 +46,7 @@ def parse_address(text: str) -> tuple[str, int]:
 @dataclass
 class _Cue:
     listeners: set[Send] = field(default_factory=set)
+    uploads: Uploads = field(default_factory=Uploads)
     waiting: bool = True
     fault: str | None = None  # lasting, since some of its lanes may never have reached the engine
 
@@ -76,8 +81,9 @@ class Relay:
     def handle(self, packet: bytes, send: Send) -> None:
         ids = [""]
         try:
-            ids = [protocol.cue_id(raw) for raw in protocol.unpack(packet) if not protocol.is_reply(raw)]
-            self._forward(packet, ids, send)
+            messages = [raw for raw in protocol.unpack(packet) if not protocol.is_reply(raw)]
+            ids = [protocol.cue_id(raw) for raw in messages]
+            self._forward(packet, messages, ids, send)
         except CueLatchError as error:
             log.info("%s", error)
             for cue_id in set(ids):
@@ -89,7 +95,7 @@ class Relay:
         if self._listener:  # it may be writing a take
             self._listener.join()
 
-    def _forward(self, packet: bytes, ids: list[str], send: Send) -> None:
+    def _forward(self, packet: bytes, messages: list[OscMessage], ids: list[str], send: Send) -> None:
         with self._sending:
             with self._lock:
                 cues = [self._cues.setdefault(cue_id, _Cue()) for cue_id in ids if cue_id]
@@ -99,6 +105,11 @@ class Relay:
             try:
                 if fault := next((cue.fault for cue in cues if cue.fault), None):
                     raise CueLatchError(fault)
+                named = [raw for raw in messages if protocol.cue_id(raw)]
+                ahead = {raw: cue.uploads.before(raw) for raw, cue in zip(named, cues, strict=True)}
+                packets = [packet]
+                if any(ahead.values()):
+                    packets = [each for raw in messages for each in (*ahead.get(raw, ()), raw.dgram)]
                 stream = self.connect()
                 with self._lock:
                     self._pingers += [send] * ids.count("")
@@ -106,7 +117,8 @@ class Relay:
                         cue.listeners.add(send)
                         cue.waiting = True
                 with explained(f"reach {self._engine}"):
-                    stream.send(packet)
+                    for each in packets:
+                        stream.send(each)
             except CueLatchError as error:
                 for cue in cues:
                     cue.waiting, cue.fault = False, str(error)
@@ -141,7 +153,8 @@ class Relay:
         names = (self._destination.folder / f"{stem}{ending}.wav" for ending in endings)
         try:
             self._destination.create()
-            path = publish(memoryview(files["wav"]), bytes(files["record"]), names)
+            recordings = {lane: bytes(files[lane]) for lane in RECORDINGS if lane in files}
+            path = publish(bytes(files["wav"]), bytes(files["record"]), recordings, names)
         except CueLatchError as error:
             return reply("error", take.fields["id"], error)
         log.info("%s: %s", take.fields["id"], path)

@@ -38,6 +38,13 @@ class Ticket:
         self._results: list[bytes] = []  # notices and takes
         self._lock = lock
 
+    def add(self, raw: OscMessage, specs: tuple[protocol.Spec, ...], send: Send) -> None:
+        try:
+            if self.draft:
+                self.draft.add(protocol.check(raw, specs))
+        except CueLatchError as error:  # rendering without this message would give a wrong take
+            self.drop(str(error), send)
+
     def repeat(self, send: Send) -> None:
         for packet in self._results + self._latest:
             send(packet)
@@ -85,7 +92,8 @@ class Ticket:
 
 
 class Service:
-    def __init__(self, jobs: JobQueue) -> None:
+    def __init__(self, jobs: JobQueue, local: bool) -> None:
+        self._local = local
         self._jobs = jobs
         self._tickets: dict[str, Ticket] = {}
         self._lock = threading.RLock()
@@ -110,6 +118,9 @@ class Service:
             return
         if protocol.adds_to_cue(raw):
             self._add(raw, send)
+            return
+        if raw.address == f"{protocol.PREFIX}link/recording" and not self._local:
+            self._receive(raw, send)
             return
         message = protocol.check(raw)
         if message.name == "ping":
@@ -154,10 +165,11 @@ class Service:
             ticket.spoilt = "Part of it came after its render."
             raise ticket.refusal()
         ticket.seen.add(digest)
-        try:
-            ticket.draft.add(protocol.check(raw))
-        except CueLatchError as error:  # rendering without this message would give a wrong take
-            ticket.drop(str(error), send)
+        ticket.add(raw, protocol.REQUESTS, send)
+
+    def _receive(self, raw: OscMessage, send: Send) -> None:
+        """A relay adds these itself, so they are no part of the client's count."""
+        self._known(protocol.cue_id(raw)).add(raw, protocol.LINK, send)
 
     def _render(self, ticket: Ticket, count: int | None, send: Send) -> None:
         if ticket.spoilt:
@@ -167,7 +179,7 @@ class Service:
             return
         if count not in (None, arrived := len(ticket.seen)):
             raise CueLatchError(f"The cue should have {count} messages but {arrived} arrived; send it again.")
-        job = Job(ticket.draft.request(*ticket.header), ticket)
+        job = Job(ticket.draft.request(*ticket.header, self._local), ticket)
         self._jobs.submit(job)
         ticket.draft, ticket.job = None, job
         ticket.listeners.add(send)

@@ -15,7 +15,8 @@ from engine.files import read_limited
 MAX_BYTES = 16_000_000
 SEPARATORS = ";\t|, :"  # where two fit equally the earlier wins, which leaves decimal commas alone
 TIME_HEADING = re.compile(r"(time|timestamp|sec|secs|seconds?|position|t|s|ms)(\b|_)", re.IGNORECASE)
-VALUE_HEADING = re.compile(r"(\b|_)(db|volume|vol|level|gain|value)(\b|_)", re.IGNORECASE)
+VALUE_HEADINGS = {"dB": "db|volume|vol|level|gain", "Hz": "hz|brightness|centroid|frequency|freq"}
+EXAMPLES = {"dB": "0:-30,4:0", "Hz": "0:4000,4:500"}
 MILLISECONDS = re.compile(r"(\b|_)(ms|milliseconds?)\b", re.IGNORECASE)
 COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/?[AV]\b)")  # but not a spreadsheet's #VALUE! or #N/A
 MINUS_SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
@@ -23,21 +24,23 @@ MINUS_SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
 Row = tuple[int, list[str]]  # line number, cells
 
 
-def read_curve(text: str) -> Curve:
+def read_curve(text: str, unit: str = "dB") -> Curve:
     if os.path.exists(text):  # noqa: PTH110 (Path.exists raises on pairs too long for a file name)
-        return _table(Path(text))
+        return _table(Path(text), unit)
     if (level := _number(text)) is not None and "," not in text:
         return ((0.0, level),)
     points = []
     for pair in re.split(r"[,;]", text.strip(",; ")):
         time, value = map(_number, pair.partition(":")[::2])
         if time is None or value is None:
-            raise CueLatchError(f"{pair.strip()!r} is neither a file nor a time:value pair, as in 0:-30,4:0.")
+            raise CueLatchError(
+                f"{pair.strip()!r} is neither a file nor a time:value pair, as in {EXAMPLES[unit]}."
+            )
         points.append((time, value))
     return tuple(points)
 
 
-def _table(path: Path) -> Curve:
+def _table(path: Path, unit: str) -> Curve:
     lines = read_limited(path, MAX_BYTES).decode("utf-8-sig", errors="replace").splitlines()
     if any("\0" in line for line in lines):
         raise CueLatchError(f"{path} is not a table in UTF-8 text; save it as CSV.")
@@ -54,10 +57,11 @@ def _table(path: Path) -> Curve:
     times = [i for i in used if heading and TIME_HEADING.match(heading[i])] or used[:1]
     values = [i for i in used if i != times[0]]
     if len(values) > 1 and heading:
-        values = [i for i in values if VALUE_HEADING.search(heading[i])]
+        named = re.compile(rf"(\b|_)({VALUE_HEADINGS[unit]}|value)(\b|_)", re.IGNORECASE)
+        values = [i for i in values if named.search(heading[i])]
     if len(values) != 1:
         raise CueLatchError(
-            f"{path} needs a time and a value in each row; with more columns, head those time and dB."
+            f"{path} needs a time and a value in each row; with more columns, head those time and {unit}."
         )
     per_second = 1000 if heading and MILLISECONDS.search(heading[times[0]]) else 1
 
@@ -115,7 +119,7 @@ def _time(text: str) -> float | None:
 
 
 def _number(text: str) -> float | None:
-    bare = text.strip().lower().removesuffix("db").removesuffix("s")
+    bare = text.strip().lower().removesuffix("db").removesuffix("hz").removesuffix("s")
     try:
         return float(bare.translate(MINUS_SIGNS).replace(",", "."))
     except ValueError:
