@@ -21,7 +21,7 @@ from bridge.osc.relay import parse_address
 from bridge.places import BRIDGE_OPTIONS
 from engine.cue import check_range
 from engine.errors import CueLatchError
-from engine.files import explained, read_limited, scratch_file
+from engine.files import explained, read_limited, write_whole
 
 SOURCES = Path(__file__).parents[1]  # the checkout, or site-packages
 LUA_MODULE = Path(__file__).parent / "lua" / "cuelatch.lua"
@@ -51,7 +51,7 @@ def install(daw: Daw, root: Path, args: argparse.Namespace) -> None:
             contents[folder / name] = data.replace(HOME_MARK, _lua(_for_lua(home)).encode())
         _note(daw, root, before | set(contents))  # first, so that an install cut short can be removed
         for path, data in contents.items():
-            _write(path, data)
+            write_whole(path, data)
         _remove(before - set(contents), folder)
         _note(daw, root, set(contents))
 
@@ -93,7 +93,8 @@ def _extras(daw: Daw, args: argparse.Namespace) -> dict[str, bytes]:
         return {"settings.json": json.dumps(settings, indent=2).encode()}
     lines = "".join(f"  {name} = {_lua(value)},\n" for name, value in settings.items())
     table = f"-- Written by cuelatch install.\nreturn {{\n{lines}}}\n"
-    return {"cuelatch_settings.lua": table.encode(), LUA_MODULE.name: LUA_MODULE.read_bytes()}
+    modules = {path.name: path.read_bytes() for path in LUA_MODULE.parent.glob("*.lua")}
+    return {"cuelatch_settings.lua": table.encode(), **modules}
 
 
 def _program() -> str:
@@ -143,14 +144,7 @@ def _installed(daw: Daw, root: Path) -> set[Path]:
 
 def _note(daw: Daw, root: Path, paths: set[Path]) -> None:
     names = sorted(path.relative_to(root / daw.scripts).as_posix() for path in paths)
-    _write(_manifest(daw, root), "".join(f"{name}\n" for name in names).encode())
-
-
-def _write(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with scratch_file(path) as scratch:
-        scratch.write_bytes(data)
-        scratch.replace(path)
+    write_whole(_manifest(daw, root), "".join(f"{name}\n" for name in names).encode())
 
 
 def _remove(paths: set[Path], top: Path) -> None:
