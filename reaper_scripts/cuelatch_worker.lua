@@ -1,8 +1,9 @@
--- Started by the actions. It carries out their orders from REAPER's timer, and ends when none are left.
+-- Started by the actions. It carries out their orders from REAPER's timer, and ends when idle.
 
 local home = "@CUELATCH_HOME@"
 local cuelatch = dofile(home .. "/cuelatch.lua")
 local orders = dofile(home .. "/lib/orders.lua")
+local performance = dofile(home .. "/lib/performance.lua")
 local selection = dofile(home .. "/lib/selection.lua")
 local settings = dofile(home .. "/lib/settings.lua")
 local read_cue = dofile(home .. "/lib/cue.lua")
@@ -20,6 +21,7 @@ local host = { launch = launch, clock = reaper.time_precise }
 local bridge = cuelatch.connect(dofile(home .. "/cuelatch_settings.lua"), host)
 local waiting, running = {}, {} -- spans; a running one has a `job`
 local faults, notices, notices_until = {}, {}, 0
+local performed -- while Perform is on, gives the spans just recorded
 local shown, x, y = "", reaper.GetMousePosition()
 
 local function add_once(sentences, sentence)
@@ -61,6 +63,17 @@ function obey.again() enqueue(selection.earlier_spans()) end
 
 function obey.settings() settings.edit(selection.tracks()) end
 
+function obey.perform()
+  local chosen = not performed and selection.tracks()
+  performed = nil
+  if not chosen then return notify("Perform is off.") end
+  for _, track in ipairs(chosen) do
+    if not settings.with_prompt(track) then return end
+  end
+  performed = performance.begin(chosen)
+  notify("Perform is on: what you record on the selected tracks is rendered when the recording stops.")
+end
+
 function obey.cancel()
   for _, span in ipairs(running) do span.job:cancel() end
   waiting, running = {}, {}
@@ -78,21 +91,34 @@ local function finish(span)
   land(span, span.job.takes)
 end
 
--- At most one cue is read and one landed in a tick, so that a batch never holds REAPER up.
+local function listen()
+  local spans = performed()
+  if not spans then performed = nil end
+  if spans and spans[1] then
+    x, y = reaper.GetMousePosition()
+    enqueue(spans)
+  end
+end
+
+-- At most one cue is read and one landed in a tick, so that a batch never holds REAPER up. Nothing lands
+-- during a recording.
 local function work()
   for name in orders.collect() do
     x, y = reaper.GetMousePosition()
     attempt(obey[name])
   end
+  if performed then attempt(listen) end
+  orders.show_performing(performed ~= nil)
   if waiting[1] and #running < MAX_JOBS then attempt(send, table.remove(waiting, 1)) end
   for _, span in ipairs(running) do span.ended = span.job:poll() end
-  if running[1] and running[1].ended then attempt(finish, table.remove(running, 1)) end
+  local ready = running[1] and running[1].ended and not performance.recording(running[1].project)
+  if ready then attempt(finish, table.remove(running, 1)) end
 end
 
 local function tick()
   work()
   local left = #waiting + #running
-  if left == 0 and faults[1] then
+  if left == 0 and faults[1] and not performance.recording((reaper.EnumProjects(-1))) then
     show("")
     reaper.ShowMessageBox(table.concat(faults, "\n\n"), "cuelatch", 0)
     faults = {}
@@ -105,11 +131,12 @@ local function tick()
     table.insert(lines, 1, "cuelatch: " .. running[1].job:describe() .. more)
   end
   show(table.concat(lines, "\n"))
-  if left > 0 or notices[1] then reaper.defer(tick) end
+  if left > 0 or notices[1] or faults[1] or performed then reaper.defer(tick) end
 end
 
 reaper.atexit(function()
   orders.set_working(false)
+  orders.show_performing(false)
   obey.cancel()
   show("")
 end)

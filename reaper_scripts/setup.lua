@@ -1,6 +1,6 @@
 -- Run once, to put cuelatch's actions in the action list.
 
-for _, name in ipairs({ "Render selection", "Another take", "Settings", "Cancel" }) do
+for _, name in ipairs({ "Render selection", "Another take", "Perform", "Settings", "Cancel" }) do
   local path = "@CUELATCH_HOME@" .. "/actions/cuelatch - " .. name .. ".lua"
   if reaper.AddRemoveReaScript(true, 0, path, true) == 0 then
     return reaper.ShowMessageBox("REAPER could not load " .. path .. ".", "cuelatch", 0)

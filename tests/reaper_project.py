@@ -190,15 +190,31 @@ def new_track(project):
 def new_item(track):
     plain = dict.fromkeys(("D_POSITION", "D_LENGTH", "B_MUTE", "B_ALLTAKESPLAY"), 0)
     item = Holder(track, **plain, C_LANEPLAYS=1, B_LOOPSRC=1, D_FADEINLEN=0.01, C_BEATATTACHMODE=-1)
+    item.values["GUID"] = item.guid
     track.children.append(item)
     return item
 
 
 def new_take(item):
-    take = Holder(item, P_NAME="", D_STARTOFFS=0, D_PITCH=0)
+    take = Holder(item, P_NAME="", D_STARTOFFS=0, D_PITCH=0, D_PLAYRATE=1, B_PPITCH=1)
+    take.stretch_markers = 0
     item.children.append(take)
     item.active = item.active or take
     return take
+
+
+def audio_source(path, seconds, kind="WAVE", parent=None, offset=0, reverse=False):
+    """With a `parent` it is a section of that, and has no file of its own."""
+    return SimpleNamespace(path=path, seconds=seconds, kind=kind, parent=parent, section=(offset, reverse))
+
+
+def audio_item(track, source, at, seconds, **take_values):
+    item = new_item(track)
+    item.values.update(D_POSITION=at, D_LENGTH=seconds)
+    take = new_take(item)
+    take.source = source
+    take.values.update({"P_NAME": "voice", **take_values})
+    return item
 
 
 class MidiSource:
@@ -239,6 +255,7 @@ class Project:
     def __init__(self, text, media):
         chunk = parse(text)
         self.media, self.state, self.undo, self.depth = media, {}, [], 0
+        self.play_state = 0
         self.rate, self.rate_fixed = chunk.get("SAMPLERATE", 44100, 0)
         self.selection = sorted(chunk.get("SELECTION", 0, 0))
         bpm, *meter = chunk.get("TEMPO", 120, 4, 4)
@@ -290,3 +307,5 @@ class Project:
                     has_events = source.all("E") or source.all("e")
                     stored = source if has_events else self.pooled[source.get("POOLEDEVTS", "")]
                     take.source = MidiSource(source, stored, part, self)
+                else:
+                    take.source = audio_source("", 0, source[1])

@@ -4,9 +4,9 @@ import subprocess
 import time
 from itertools import islice
 from pathlib import Path
-from types import SimpleNamespace
 
 import reaper_project as model
+import soundfile
 
 HOST = Path(__file__).with_name("reaper_host.lua")
 SINCE_7 = {
@@ -31,6 +31,7 @@ class Reaper:
         self.projects, self.front = [], None
         self.scripts, self.actions, self.pointers, self.state = [], [], {}, {}
         self.answers, self.dialogs, self.messages, self.tips, self.launched = [], [], [], [""], []
+        self.toggles = {}
         self.system, self.device_rate, self.skipped = "Other", "48000", 0
 
     # What a user does
@@ -154,6 +155,13 @@ class Reaper:
     def Main_OnCommand(self, command, flag):
         self.run(self.actions[int(command) - 50_000])
 
+    def SetToggleCommandState(self, section, command, state):
+        self.toggles[self.actions[int(command) - 50_000].stem] = state
+        return True
+
+    def RefreshToolbar2(self, section, command):
+        pass
+
     def GetExtState(self, section, key):
         return self.state.get((section, key), "")
 
@@ -219,6 +227,9 @@ class Reaper:
 
     def ValidatePtr2(self, project, pointer, kind):
         return pointer in {"ReaProject*": self.projects}[kind]
+
+    def GetPlayStateEx(self, project):
+        return self.project(project).play_state
 
     def GetProjectPathEx(self, project, buffer):
         return str(self.project(project).media)
@@ -355,7 +366,29 @@ class Reaper:
         return True
 
     def PCM_Source_CreateFromFile(self, path):
-        return SimpleNamespace(path=Path(path), peaks=[]) if Path(path).is_file() else None
+        if not Path(path).is_file():
+            return None
+        source = model.audio_source(Path(path), soundfile.info(path).duration)
+        source.peaks = []
+        return source
+
+    def GetTakeName(self, take):
+        return take.values["P_NAME"]
+
+    def GetTakeNumStretchMarkers(self, take):
+        return take.stretch_markers
+
+    def GetMediaSourceFileName(self, source, buffer):
+        return str(source.path)
+
+    def GetMediaSourceType(self, source, buffer):
+        return source.kind
+
+    def GetMediaSourceParent(self, source):
+        return source.parent
+
+    def PCM_Source_GetSectionInfo(self, source):
+        return bool(source.parent), source.section[0], source.seconds, source.section[1]
 
     def PCM_Source_BuildPeaks(self, source, mode):
         source.peaks.append(mode)
@@ -369,7 +402,13 @@ class Reaper:
     def MIDI_GetAllEvts(self, take, buffer):
         return True, take.source.buffer()
 
+    def MIDI_CountEvts(self, take):
+        kinds = [data[0] >> 4 for _, _, data in take.source.events]
+        return len(kinds), kinds.count(9), kinds.count(11), kinds.count(15)
+
     def GetMediaSourceLength(self, source):
+        if not isinstance(source, model.MidiSource):
+            return source.seconds, False
         return sum(event[0] for event in source.events) / source.ppq, True
 
     def MIDI_GetProjTimeFromPPQPos(self, take, tick):

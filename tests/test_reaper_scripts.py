@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 import soundfile
 from pytest import approx
+from reaper_project import audio_item, audio_source, new_track
 from reaper_stand_in import Reaper
 from sessions import as_rpp, block, example, real_file, rpp_project
 from test_reaper import EVENTS, item, one_note, source
+from voices import SECONDS, heard_span, write_voice
 
 PROMPT = 'dog\'s "woof", (far `off` 雨 %s'
 
@@ -340,6 +342,156 @@ def test_a_take_keeps_the_models_own_channels_unless_told(reaper, bridge, song):
 def test_setup_registers_every_action(reaper):
     reaper.run(reaper.home / "setup.lua")
     assert sorted(reaper.actions) == sorted((reaper.home / "actions").iterdir())
+
+
+# Sketches
+
+
+@pytest.fixture
+def voice(tmp_path):
+    return audio_source(write_voice(tmp_path / 'my "voice" 雨.wav'), SECONDS)
+
+
+@pytest.fixture
+def foley(reaper, tmp_path):
+    """A selected track with a prompt."""
+    (track,) = reaper.open(lead(), tmp_path / "media").children
+    track.selected = True
+    press(reaper, "Settings", {"Prompt": "dog"})
+    return track
+
+
+def takes_of(track):
+    return stacks(track.parent.children[1])
+
+
+def test_selected_recordings_are_sketches_with_their_trim_and_rate(reaper, bridge, foley, voice):
+    before = voice.path.read_bytes()
+    audio_item(foley, voice, 10, 2, D_STARTOFFS=1.25, D_PLAYRATE=2, D_PITCH=3).selected = True
+    section = audio_source("", 3, "SECTION", voice, offset=4)
+    audio_item(foley, section, 20, 1, D_STARTOFFS=0.5, D_PLAYRATE=0.5, B_PPITCH=0).selected = True
+    press(reaper, "Render selection")
+    fast, slow = bridge.renderer.cues
+    assert (*heard_span(fast), *heard_span(slow)) == approx((1.25, 5.25, 4.5, 5), abs=1e-3)
+    assert [(cue.sketch.detune, cue.transpose) for cue in (fast, slow)] == [(12, 3), (0, None)]
+    assert takes_of(foley) == [(10, 2, 1), (20, 1, 1)]
+    assert (voice.path.read_bytes(), reaper.messages, len(foley.parent.undo)) == (before, [], 3)
+
+
+def test_a_sketch_has_settings_and_a_drawn_volume(reaper, bridge, voice, tmp_path):
+    (track,) = reaper.open(lead(block("VOLENV2", "PT 0 0.1 0", "PT 2 1 0")), tmp_path).children
+    audio_item(track, voice, 0, 2, D_PITCH=1).selected = True
+    audio_item(track, audio_source(write_voice(tmp_path / "gravel.wav"), SECONDS), 9, 1, P_NAME="%a gravel")
+    for timbre in ("%a gravel", f'"{voice.path}"', "grave"):
+        press(reaper, "Settings", {"Prompt": "dog", "Sketch": "0,25", "Transpose": "-12", "Timbre": timbre})
+        press(reaper, "Render selection")
+    named, given = bridge.renderer.cues
+    assert (set(named.follow), named.literal, named.transpose) == ({"volume", "sketch", "timbre"}, 0.25, -11)
+    assert (named.timbre.name, given.timbre.name) == ("gravel.wav", voice.path.name)
+    assert reaper.messages[0].startswith('The timbre "grave" is neither')
+
+
+def test_a_time_selection_has_a_sketch_only_within_a_selected_recording(reaper, bridge, foley, voice):
+    recording = audio_item(foley, voice, 10, 4, D_STARTOFFS=1)
+    for recording.selected, foley.parent.selection in (False, (11, 12)), (True, (9, 12)), (True, (11, 12)):
+        press(reaper, "Render selection")
+    press(reaper, "Another take")
+    under, across, within, again = bridge.renderer.cues
+    assert (under.sketch, across.sketch, again.sketch) == (None, None, within.sketch)
+    assert heard_span(within) == approx((2, 3), abs=1e-3)
+    assert any("is not the sketch" in tip for tip in reaper.tips)
+
+
+def test_a_take_stands_for_its_sketch_and_is_never_one(reaper, bridge, foley, voice):
+    recording = audio_item(foley, voice, 10, 2)
+    recording.selected = True
+    press(reaper, "Render selection")
+    (stack,) = foley.parent.children[1].children
+    recording.selected, stack.selected = False, True
+    press(reaper, "Render selection")
+    recording.values["D_POSITION"] = 30
+    press(reaper, "Another take")
+    assert [heard_span(cue) for cue in bridge.renderer.cues] == [approx((0, 2), abs=1e-3)] * 3
+    assert takes_of(foley) == [(10, 2, 2), (30, 2, 1)]
+    foley.children.clear()
+    press(reaper, "Another take")
+    assert "no longer on its track" in reaper.messages.pop()
+
+    stack.parent.children.remove(stack)
+    stack.parent, foley.children = foley, [stack]
+    press(reaper, "Render selection")
+    assert (len(bridge.renderer.cues), bridge.renderer.cues[-1].sketch) == (4, None)
+
+
+def test_a_sketch_that_would_land_out_of_sync_is_refused(reaper, bridge, foley, voice):
+    audio_item(foley, audio_source("", SECONDS, "SECTION", voice, reverse=True), 0, 1)
+    audio_item(foley, voice, 10, 1).active.stretch_markers = 2
+    audio_item(foley, voice, 20, 3, D_STARTOFFS=4, D_PLAYRATE=2)
+    audio_item(foley, audio_source("film.mp4", 60, "VIDEO"), 30, 1)
+    for each in foley.children:
+        each.selected = True
+    press(reaper, "Render selection")
+    faults = "is reversed", "has stretch markers", "loops or runs past its source"
+    assert reaper.messages == ["\n\n".join(f'The sketch "voice" {fault}; glue it first.' for fault in faults)]
+    assert takes_of(foley) == [(30, 1, 1)]
+    press(reaper, "Settings", {"Lanes": "auto,sketch=0"})
+    press(reaper, "Render selection")
+    assert [cue.sketch for cue in bridge.renderer.cues] == [None] * 5
+
+
+def tick(reaper):
+    rounds = iter(range(3, -1, -1))
+    reaper.until(lambda: not next(rounds))
+
+
+def record(reaper, project, file_away):
+    """REAPER shows a recording a moment after it stops."""
+    for project.play_state in (5, 0):
+        tick(reaper)
+    file_away()
+    tick(reaper)
+
+
+def test_perform_renders_each_recording_where_it_was_played(reaper, bridge, foley, voice, tmp_path):
+    project, old = foley.parent, audio_item(foley, voice, 0, 4)
+    project.children.append(other := new_track(project))
+    first, second = (audio_source(write_voice(tmp_path / f"{n}.wav"), SECONDS) for n in (1, 2))
+    reaper.press("Perform")
+    tick(reaper)
+    assert reaper.toggles == {"cuelatch - Perform": 1}
+
+    def over_the_old():  # which splits both
+        old.values["D_LENGTH"] = 3
+        audio_item(foley, first, 3, 1, D_STARTOFFS=0.5)
+        audio_item(foley, first, 4, 2, D_STARTOFFS=1.5)
+        audio_item(other, second, 3, 3)
+
+    bridge.renderer.go.clear()
+    record(reaper, project, over_the_old)
+    reaper.skipped += 2
+    tick(reaper)
+    audio_item(foley, second, 50, 1)  # imported, not recorded
+    tick(reaper)
+    project.play_state = 5
+    bridge.renderer.go.set()
+    reaper.until(lambda: reaper.tips[-1].startswith("cuelatch: Done"))
+    assert len(project.children) == 2  # nothing lands during a recording
+
+    played = reaper.open(lead(item(one_note(60), at=9), item(source("E 9 b0 7b 00"), at=20)), tmp_path)
+    reaper.front = project
+    for each in played.children[0].children:
+        each.parent = foley
+    record(reaper, project, lambda: foley.children.extend(played.children[0].children))
+    reaper.until(lambda: len(project.children) == 3 and len(takes_of(foley)) == 2)
+    sung, keyed = bridge.renderer.cues
+    assert (heard_span(sung), keyed.notes[0].pitch) == (approx((0.5, 3.5), abs=1e-3), 60)
+    assert [place[0] for place in takes_of(foley)] == [3, 9]
+
+    press(reaper, "Perform")
+    assert (reaper.toggles, reaper.messages) == ({"cuelatch - Perform": 0}, [])
+    project.children[1].children[0].selected = True
+    press(reaper, "Another take")
+    assert (takes_of(foley)[0], bridge.renderer.cues[-1].sketch) == ((3, 3, 2), sung.sketch)
 
 
 # What goes wrong

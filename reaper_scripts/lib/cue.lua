@@ -2,9 +2,11 @@
 
 local home = "@CUELATCH_HOME@"
 local cuelatch = dofile(home .. "/cuelatch.lua")
+local foley = dofile(home .. "/foley.lua")
 local markers = dofile(home .. "/lib/markers.lua")
 local read_midi = dofile(home .. "/lib/midi.lua")
 local read_volume = dofile(home .. "/lib/volume.lua")
+local sketches = dofile(home .. "/lib/sketches.lua")
 local tracks = dofile(home .. "/lib/tracks.lua")
 
 local MAX_SECONDS = 600 -- the bridge's limit, checked before the work of reading
@@ -39,6 +41,11 @@ return function(span, notify)
   local cue = { prompt = settings.prompt, seconds = seconds, options = { rate = sample_rate(project) } }
   for _, name in ipairs({ "follow", "takes", "channels", "tail" }) do cue.options[name] = settings[name] end
 
+  span.sketch = foley.wanted(settings.follow) and span.sketch or nil
+  if span.sketch then foley.add_sketch(cue, sketches.read(track, span, notify), settings) end
+  foley.add_timbre(cue, settings.timbre, function(name) return sketches.file_named(project, name) end)
+  if span.notice then notify(span.notice) end
+
   local follow = settings.follow:lower()
   local events, has_notes = read_midi(track, start, seconds, notify)
   cue.midi, cue.volume = events, read_volume(track, start, seconds, cue.options.rate)
@@ -48,7 +55,8 @@ return function(span, notify)
     cue.hits = markers.hits(project, start, seconds)
     if not cue.hits[1] then notify("There are no markers in the selection.") end
   end
-  if follow == "auto" and not (cue.midi[1] or cue.volume[1] or cue.beats or cue.hits) then
+  local recordings = cue.options.sketch or cue.options.timbre
+  if follow == "auto" and not (cue.midi[1] or cue.volume[1] or cue.beats or cue.hits or recordings) then
     notify("Only the prompt steers: the track has no notes or volume envelope.")
   end
   return cue

@@ -40,6 +40,7 @@ return function(span, takes)
 
   reaper.Undo_BeginBlock2(span.project)
   local item, trimmed = stack_for(tracks.for_takes(span.project, source), span)
+  stacks.set_sketch(item, span.sketch)
   for _, file in ipairs(files) do
     local take = reaper.AddTakeToMediaItem(item)
     reaper.SetMediaItemTake_Source(take, file.audio)

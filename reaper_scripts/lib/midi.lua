@@ -72,8 +72,7 @@ end
 return function(track, start, seconds, notify)
   local played, stop = { notes = {}, controls = {}, count = 0 }, start + seconds
   for item in tracks.items(track) do
-    local since = reaper.GetMediaItemInfo_Value(item, "D_POSITION")
-    local till = since + reaper.GetMediaItemInfo_Value(item, "D_LENGTH")
+    local since, till = tracks.bounds(item)
     for _, take in ipairs(heard_takes(item)) do
       play(played, take, since, till, reaper.GetMediaItemInfo_Value(item, "B_LOOPSRC") ~= 0)
       local extras = reaper.CountTakeEnvelopes(take) + reaper.TakeFX_GetCount(take)

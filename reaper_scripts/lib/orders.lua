@@ -4,6 +4,7 @@
 local orders = {}
 
 local WORKER = "@CUELATCH_HOME@" .. "/cuelatch_worker.lua"
+local PERFORM = "@CUELATCH_HOME@" .. "/actions/cuelatch - Perform.lua"
 
 local function get(key) return reaper.GetExtState("cuelatch", key) end
 local function set(key, value) reaper.SetExtState("cuelatch", key, value, false) end
@@ -27,6 +28,17 @@ end
 
 function orders.set_working(working)
   set("working", working and "1" or "")
+end
+
+local lit = false
+
+--- Lights the Perform action in toolbars and menus.
+function orders.show_performing(performing)
+  if performing == lit then return end
+  lit = performing
+  local command = reaper.AddRemoveReaScript(true, 0, PERFORM, true)
+  reaper.SetToggleCommandState(0, command, performing and 1 or 0)
+  reaper.RefreshToolbar2(0, command)
 end
 
 return orders

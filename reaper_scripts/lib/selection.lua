@@ -1,37 +1,61 @@
--- What to render, as spans: a source track, a start and a length in the project in front.
+-- What to render, as spans: a source track of the project in front, a start, a length and perhaps a sketch.
 
 local home = "@CUELATCH_HOME@"
+local foley = dofile(home .. "/foley.lua")
 local markers = dofile(home .. "/lib/markers.lua")
 local settings = dofile(home .. "/lib/settings.lua")
+local sketches = dofile(home .. "/lib/sketches.lua")
 local stacks = dofile(home .. "/lib/stacks.lua")
 local tracks = dofile(home .. "/lib/tracks.lua")
 
 local selection = {}
 
-local function add_span(spans, track, start, seconds)
+local NO_SKETCH = "The selected audio item is not the sketch, since the time selection is not within it."
+
+local function add_span(spans, track, start, seconds, sketch)
   local project = reaper.EnumProjects(-1)
   track = tracks.source(project, track)
   local guid = reaper.GetTrackGUID(track)
-  local key = string.format("%s %.4f %.4f", guid, start, seconds)
+  if sketch then start, seconds = sketches.fit(track, sketch, start, seconds) end
+  local key = string.format("%s %.4f %.4f %s", guid, start, seconds, sketch)
   if spans[key] then return end -- an item and its take are both selected
   spans[key] = true
   spans[#spans + 1] = { project = project, track = track, guid = guid, start = start, seconds = seconds }
+  spans[#spans].sketch = sketch
 end
 
-local function selected_items(only_takes)
-  local spans = {}
+local function selected_items()
+  local items = {}
   for index = 0, reaper.CountMediaItems(0) - 1 do
     local item = reaper.GetMediaItem(0, index)
-    if reaper.IsMediaItemSelected(item) then
-      local start, seconds = stacks.span(item)
-      if start or not only_takes then
-        start = start or reaper.GetMediaItemInfo_Value(item, "D_POSITION")
-        seconds = seconds or reaper.GetMediaItemInfo_Value(item, "D_LENGTH")
-        add_span(spans, reaper.GetMediaItem_Track(item), start, seconds)
-      end
+    items[#items + 1] = reaper.IsMediaItemSelected(item) and item or nil
+  end
+  return items
+end
+
+local function item_spans(items, only_takes)
+  local spans = {}
+  for _, item in ipairs(items) do
+    local track, start, seconds = reaper.GetMediaItem_Track(item), stacks.span(item)
+    if start then
+      add_span(spans, track, start, seconds, tracks.holds_takes(track) and stacks.sketch(item) or nil)
+    elseif not only_takes then
+      start, seconds = tracks.bounds(item), reaper.GetMediaItemInfo_Value(item, "D_LENGTH")
+      add_span(spans, track, start, seconds, sketches.of(item))
     end
   end
   return spans
+end
+
+--- A stretch of time has a sketch only where it lies within the selected one.
+local function offer_sketch(span, item)
+  local since, till = tracks.bounds(item)
+  if reaper.GetMediaItem_Track(item) ~= span.track or not sketches.of(item) then return end
+  if foley.covers(since, till, span.start, span.start + span.seconds) then
+    span.sketch = sketches.of(item)
+  else
+    span.notice = NO_SKETCH
+  end
 end
 
 --- The selected source tracks, or else that of the selected item.
@@ -43,14 +67,16 @@ function selection.tracks()
   end
   if chosen[1] then return chosen end
   local item = selected_items()[1] or error("Select the track whose lanes the take should follow.", 0)
-  return { item.track }
+  return { tracks.source(project, reaper.GetMediaItem_Track(item)) }
 end
 
 function selection.spans()
   local start, stop = reaper.GetSet_LoopTimeRange2(0, false, false, 0, 0, false)
   local items, regions = selected_items(), markers.selected_regions()
   local timed = stop > start and #regions < 2
-  if #items > 1 or (#items == 1 and not timed and #regions < 2) then return items end
+  local untimed = not timed and #regions < 2
+  local own = (#items > 1 or untimed) and item_spans(items) or {}
+  if #own > 1 or (own[1] and untimed) then return own end
   if not timed and #regions == 0 then error("Select a stretch of time, items or regions to render.", 0) end
 
   local spans = {}
@@ -61,25 +87,28 @@ function selection.spans()
     end
     for _, region in ipairs(regions) do add_span(spans, track, region[1], region[2] - region[1]) end
   end
+  for _, span in ipairs(spans) do
+    for _, item in ipairs(items) do offer_sketch(span, item) end
+  end
   return spans
 end
 
 function selection.remember(spans)
   local words = {}
   for i, span in ipairs(spans) do
-    words[i] = string.format("%s %.9f %.9f", span.guid, span.start, span.seconds)
+    words[i] = string.format("%s %.9f %.9f %s", span.guid, span.start, span.seconds, span.sketch or "-")
   end
-  reaper.SetProjExtState(0, "cuelatch", "last", table.concat(words, " "))
+  reaper.SetProjExtState(spans[1].project, "cuelatch", "last", table.concat(words, " "))
 end
 
 --- The spans of the selected takes, or else of the project's last render.
 function selection.earlier_spans()
-  local spans = selected_items(true)
+  local spans = item_spans(selected_items(), true)
   if spans[1] then return spans end
   local _, last = reaper.GetProjExtState(0, "cuelatch", "last")
-  for guid, start, seconds in last:gmatch("(%S+) (%S+) (%S+)") do
+  for guid, start, seconds, sketch in last:gmatch("(%S+) (%S+) (%S+) (%S+)") do
     local track = tracks.by_guid(reaper.EnumProjects(-1), guid)
-    if track then add_span(spans, track, tonumber(start), tonumber(seconds)) end
+    if track then add_span(spans, track, tonumber(start), tonumber(seconds), sketch:match("{.*")) end
   end
   return spans[1] and spans or error("There is no take to repeat; render a selection first.", 0)
 end

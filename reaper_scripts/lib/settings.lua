@@ -30,6 +30,9 @@ local FIELDS = {
   field("takes", "Takes", "1", number(1, 64, true), "a whole number from 1 to 64"),
   field("channels", "Channels", "", number(1, 2, true), "1, 2 or left blank"),
   field("tail", "Tail in seconds", "2", number(0, 60), "from 0 to 60"),
+  field("literal", "Sketch taken literally (0 to 1)", "", number(0, 1), "from 0 to 1 or left blank"),
+  field("transpose", "Transpose the sketch (semitones)", "", number(-48, 48), "from -48 to 48 or left blank"),
+  field("timbre", "Timbre (item name or file)", "", text),
   PROMPT, -- last, so that no quote in it can run on into another field
 }
 

@@ -3,6 +3,7 @@
 local stacks = {}
 
 local SECONDS = "P_EXT:cuelatch_seconds"
+local SKETCH = "P_EXT:cuelatch_sketch"
 
 function stacks.create(track, start, seconds, rate)
   local item = reaper.AddMediaItemToTrack(track)
@@ -26,6 +27,15 @@ function stacks.span(item)
   local take = reaper.GetActiveTake(item)
   local trimmed = take and reaper.GetMediaItemTakeInfo_Value(take, "D_STARTOFFS") or 0
   return reaper.GetMediaItemInfo_Value(item, "D_POSITION") - trimmed, seconds, trimmed
+end
+
+--- The GUID of the item that the latest take followed as its sketch, if it had one.
+function stacks.sketch(item)
+  return select(2, reaper.GetSetMediaItemInfo_String(item, SKETCH, "", false)):match(".+")
+end
+
+function stacks.set_sketch(item, sketch)
+  reaper.GetSetMediaItemInfo_String(item, SKETCH, sketch or "", true)
 end
 
 return stacks

@@ -27,6 +27,14 @@ function tracks.source(project, track)
   return tracks.by_guid(project, tracks.text(track, SOURCE)) or track
 end
 
+function tracks.holds_takes(track) return tracks.text(track, SOURCE) ~= "" end
+
+--- Where an item starts and stops.
+function tracks.bounds(item)
+  local start = reaper.GetMediaItemInfo_Value(item, "D_POSITION")
+  return start, start + reaper.GetMediaItemInfo_Value(item, "D_LENGTH")
+end
+
 function tracks.items(track)
   local index = -1
   return function()
