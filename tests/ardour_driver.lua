@@ -65,6 +65,35 @@ function factory()
     if volume[1] then gain:set_automation_state(ARDOUR.AutoState.Play) end
   end
 
+  --- A track with a trimmed region of a file. Positions are samples.
+  function driver.add_recording(name, path, position, offset, length, linked)
+    local order, files = ARDOUR.PresentationInfo.max_order, C.StringVector()
+    local track = Session:new_audio_track(2, 2, nil, 1, name, order, ARDOUR.TrackMode.Normal, false, false)
+    files:push_back(path)
+    local how, where, start = Editing.ImportDistinctFiles, Editing.ImportToTrack, Temporal.timepos_t(position)
+    if linked then
+      Editor:do_embed(files, how, where, start, ARDOUR.PluginInfo(), track:front())
+    else
+      Editor:do_import(
+        files, how, where, ARDOUR.SrcQuality.SrcBest, ARDOUR.MidiTrackNameSource.SMFTrackNumber,
+        ARDOUR.MidiTempoMapDisposition.SMFTempoIgnore, start, ARDOUR.PluginInfo(), track:front(), false
+      )
+    end
+    local region = driver.region(name)
+    region:set_length(Temporal.timecnt_t(length))
+    region:set_start(Temporal.timepos_t(offset))
+  end
+
+  function driver.region(name) return driver.track(name):playlist():region_list():table()[1] end
+
+  --- Wires a track to one of the dummy backend's generators, and arms it or not.
+  function driver.arm(name, port, armed)
+    local track = driver.track(name)
+    local input = track:to_midi_track():isnil() and track:input():audio(0) or track:input():midi(0)
+    input:connect(port)
+    track:rec_enable_control():set_value(armed, PBD.GroupControlDisposition.NoGroup)
+  end
+
   function driver.gain_at(name, sample)
     return driver.track(name):gain_control():alist():eval(Temporal.timepos_t(sample))
   end

@@ -23,9 +23,10 @@ ACTIONS = {"render": "F1", "again": "F2", "settings": "F3"}
 OPTIONS = ("--no-announcements", "--no-splash", "--no-hw-optimizations")
 TIMER = "1" + "0" * 47  # LuaSignal.LuaTimerDS, as Ardour 7 and 8 save it
 ENGINE = f"""<Ardour><Config><Option name="hide-dummy-backend" value="0"/></Config>
-<Extra><AudioMIDISetup><EngineStates><State backend="None (Dummy)" driver="Normal Speed" device="Silence"
+<Extra><AudioMIDISetup><EngineStates><State backend="None (Dummy)" driver="Normal Speed" device="Sine Wave"
 input-device="" output-device="" sample-rate="{RATE}" buffer-size="1024" n-periods="0" input-latency="0"
-output-latency="0" lm-input="" lm-output="" active="1" use-buffered-io="0" midi-option="No MIDI I/O" lru="1">
+output-latency="0" lm-input="" lm-output="" active="1" use-buffered-io="0"
+midi-option="Midi Event Generators" lru="1">
 <MIDIDevices/></State></EngineStates></AudioMIDISetup></Extra></Ardour>"""
 # What the Script Manager keeps of a script: its factory alone, as stripped bytecode.
 REGISTER = """

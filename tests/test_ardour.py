@@ -14,6 +14,7 @@ from ardour_host import RATE, Ardour, installed_version
 from conftest import StandInRenderer
 from pytest import approx
 from sessions import WHEEL, Clip, Track, example
+from voices import heard_span, write_voice
 
 from bridge.cli import main
 from bridge.installer import _program
@@ -298,6 +299,131 @@ def test_with_no_bridge_and_no_program_to_start_the_command_is_given(ardour, tra
     assert shlex.split(command)[:2] == [str(ardour.launcher), "serve"]
     assert f"{name} takes" not in ardour.call("track_names")
     assert ardour.call("range_markers") == []
+
+
+@pytest.fixture
+def recording(ardour, tmp_path):
+    """A track with seconds 1.5 to 2.5 of a stereo file at START, the voice on its right."""
+    name = f"Voice {next(numbers)}."
+    path = write_voice(tmp_path / f"{name} 雨.wav", channel=1, channels=2)
+    ardour.call("add_recording", name, str(path), START, 72_000, RATE)
+    configure(ardour, name)
+    return name
+
+
+def test_a_selected_recording_is_the_sketch_and_its_take_stands_for_it(ardour, bridge, recording):
+    before = ardour.call("regions", recording)
+    ardour.run(f'region("{recording}"):set_name("gravel")')
+    configure(ardour, recording, literal=0.25, transpose=-12, timbre="gravel")
+    ardour.call("select_regions", recording)
+    ardour.press("render")
+    assert places(ardour.takes(recording, 1)) == [(START, RATE)]
+    (cue,) = bridge.renderer.cues
+    assert heard_span(cue) == approx((1.5, 2.5), abs=1e-5)
+    assert (cue.literal, cue.transpose, cue.timbre.seconds) == (0.25, -12, 8)
+    ardour.press("ctrl+z")
+    ardour.wait_for(lambda: not ardour.call("regions", f"{recording} takes"))
+    assert ardour.call("regions", recording) == before
+
+    ardour.press("again")
+    ardour.takes(recording, 1)
+    ardour.run(f'region("{recording}"):set_position(Temporal.timepos_t({5 * RATE}))')
+    ardour.call("select_regions", f"{recording} takes")
+    ardour.press("render")
+    assert places(ardour.takes(recording, 2)) == [(START, RATE), (5 * RATE, RATE)]
+    assert [later.sketch for later in bridge.renderer.cues] == [cue.sketch] * 3
+    ardour.run(f'track("{recording}"):playlist():remove_region(region("{recording}"))')
+    ardour.press("again")
+    assert "no longer on its track" in ardour.message()
+
+
+def test_a_recording_under_a_range_is_no_sketch_and_nor_is_a_take(ardour, bridge, recording):
+    assert render(ardour, bridge, recording, 0.5, 1).sketch is None
+    ardour.run(f"""local take, playlist = region("{recording} takes"), track("{recording}"):playlist()
+        playlist:remove_region(region("{recording}"))
+        local copy = ARDOUR.RegionFactory.clone_region(take, true, false)
+        playlist:add_region(copy, take:position(), 1, false)""")
+    ardour.call("select_regions", recording)
+    ardour.press("render")
+    ardour.takes(recording, 2)
+    assert bridge.renderer.cues[1].sketch is None
+
+
+def test_a_reversed_region_is_read_as_it_plays_and_a_combined_one_is_refused(ardour, bridge, recording):
+    ardour.call("select_regions", recording)
+    ardour.run('Editor:access_action("Region", "reverse-region")')
+    ardour.call("select_regions", recording)
+    ardour.press("render")
+    ardour.takes(recording, 1)
+    assert heard_span(bridge.renderer.cues[0]) == approx((2.5, 1.5), abs=1e-3)
+    ardour.run(f"""local playlist, at = track("{recording}"):playlist(), Temporal.timepos_t({2 * RATE})
+        local copy = ARDOUR.RegionFactory.clone_region(region("{recording}"), true, false)
+        playlist:add_region(copy, at, 1, false)
+        select_regions("{recording}")
+        Editor:access_action("Region", "combine-regions")""")
+    ardour.call("select_regions", recording)
+    ardour.press("render")
+    assert "is a combined region" in ardour.message()
+
+
+def test_a_linked_file_at_another_rate_is_read_as_ardour_plays_it(ardour, bridge, tmp_path):
+    path = write_voice(tmp_path / "linked.wav")
+    ardour.call("add_recording", "Linked", str(path), START, RATE, RATE, 1)
+    with path.open("r+b") as file:  # only now, since Ardour would stop to ask
+        file.seek(24)
+        file.write((RATE // 2).to_bytes(4, "little"))
+    configure(ardour, "Linked")
+    ardour.call("select_regions", "Linked")
+    ardour.press("render")
+    ardour.takes("Linked", 1)
+    assert heard_span(bridge.renderer.cues[0]) == approx((1, 2), abs=1e-3)
+
+
+def record(ardour, start, seconds):
+    """From the dummy backend's generators."""
+    ardour.run(f"Session:request_locate({start}, false, ARDOUR.LocateTransportDisposition.MustStop, 5)")
+    ardour.wait_for(lambda: ardour.run("return Session:transport_sample()") == start)
+    ardour.run('Editor:access_action("Transport", "record-roll")')
+    ardour.wait_for(lambda: ardour.run("return Session:transport_sample()") > start + seconds * RATE)
+    ardour.run('Editor:access_action("Transport", "Stop")')
+    ardour.wait_for(lambda: ardour.run("return Session:transport_stopped()"))
+
+
+def test_perform_renders_each_recording_where_it_was_played(ardour, bridge, recording, track):
+    keys = track([], perform="true")
+    configure(ardour, recording, perform="true")
+    ardour.call("arm", recording, "system:capture_1", 1)
+    for phrase, start in enumerate((START + RATE // 2, 10 * RATE), 1):  # the first over the old region
+        record(ardour, start, 0.5)
+        takes = ardour.takes(recording, phrase)
+        played = max(ardour.call("regions", recording), key=lambda region: region[0])
+        assert places([played])[0] in places(takes)
+        audio = soundfile.read(played[2], dtype="float32")[0]
+        np.testing.assert_array_equal(bridge.renderer.cues[-1].sketch.audio, audio[: played[1]])
+    ardour.press("again")
+    ardour.takes(recording, 3)
+    assert bridge.renderer.cues[2].sketch == bridge.renderer.cues[1].sketch
+
+    configure(ardour, recording)
+    ardour.call("arm", keys, "system:midi_capture_dummy_1", 1)
+    record(ardour, 20 * RATE, 2)
+    (take,), (played,) = ardour.takes(keys, 1), ardour.call("regions", keys)
+    ardour.call("arm", recording, "", 0)
+    ardour.call("arm", keys, "", 0)
+    assert take[:2] == approx(played[:2], abs=1)
+    assert (len(bridge.renderer.cues), "notes" in bridge.renderer.cues[-1].follow) == (4, True)
+
+
+def test_a_punched_recording_is_rendered_once_the_transport_stops(ardour, bridge, recording):
+    configure(ardour, recording, perform="true")
+    ardour.call("arm", recording, "system:capture_1", 1)
+    ardour.call("select_range", recording, 31 * RATE - 9000, 31 * RATE + 9000)  # sets the punch range
+    punch = "Session:cfg():set_punch_in({0}) Session:cfg():set_punch_out({0})"
+    ardour.run(punch.format("true"))
+    record(ardour, 30 * RATE, 2)
+    ardour.run(punch.format("false"))
+    ardour.call("arm", recording, "", 0)
+    assert places(ardour.takes(recording, 1)) == [(31 * RATE - 9000, 18_000)]
 
 
 def test_a_take_lands_when_its_session_is_opened_again(ardour, bridge, track):

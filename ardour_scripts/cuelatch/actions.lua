@@ -1,12 +1,10 @@
 -- What the keys do. An action sends its cues and ends; the hook waits for the takes.
 
 local use = ...
-local bridge, cuelatch, messages = use("bridge"), use("cuelatch"), use("messages")
-local selection, settings, tickets, tracks = use("selection"), use("settings"), use("tickets"), use("tracks")
-local read_cue, midi = use("cue"), use("midi")
+local messages, selection, settings = use("messages"), use("selection"), use("settings")
+local send, tickets = use("render"), use("tickets")
 
 local HOOK = "cuelatch: receive takes"
-local LAST = "cuelatch_last_" .. tickets.session_key() -- a global, which all actions share
 
 -- Ardour writes this file whenever a hook is added or removed.
 local function hook_is_added()
@@ -18,28 +16,14 @@ local function render(spans, new_seed)
   if not hook_is_added() then
     error('Add the hook "' .. HOOK .. '" in Edit > Lua Scripts > Script Manager, under Action Hooks.', 0)
   end
-  local sources = {}
-  for _, span in ipairs(spans) do
-    local track = tracks.by_id(span.track) or error("The track of the last render has been removed.", 0)
-    if settings.read(track).prompt == "" and not settings.edit(track) then return end
-    sources[span.track] = sources[span.track] or { track, settings.read(track), midi.read(track) }
-  end
-  _G[LAST] = spans
-  for _, span in ipairs(spans) do
-    local track, chosen, played = table.unpack(sources[span.track])
-    local cue, notices = read_cue(track, span, chosen, midi.rows(played, span))
-    if chosen.seed ~= "" and not new_seed then cue.options.seed = chosen.seed end
-    local packet = cuelatch.pack(cue)
-    tickets.leave(span, packet, notices)
-    bridge:send(packet)
-  end
+  send(spans, new_seed)
 end
 
 local actions = {}
 
 function actions.render() render(selection.spans()) end
 
-function actions.again() render(_G[LAST] or selection.spans(), true) end
+function actions.again() render(tickets.last_spans() or selection.spans(), true) end
 
 function actions.settings()
   for _, track in ipairs(selection.tracks()) do

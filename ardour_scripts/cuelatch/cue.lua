@@ -1,7 +1,7 @@
 -- A span's cue: its track's lanes, in seconds from the span's start.
 
 local use = ...
-local cuelatch = use("cuelatch")
+local cuelatch, foley, sketches = use("cuelatch"), use("foley"), use("sketches")
 
 local MAX_SECONDS = 600 -- the bridge refuses more, so reading the lanes would only hold Ardour up
 local ALL_CHANNELS = 0 -- an ARDOUR::ChannelMode; Lua is given neither the names nor the channels
@@ -72,6 +72,8 @@ return function(track, span, settings, events)
   for i, event in ipairs(events) do
     cue.midi[i] = { (event[1] - span.start) / rate, table.unpack(event, 2) }
   end
+  if span.sketch then foley.add_sketch(cue, sketches.read(track, span, notices), settings) end
+  foley.add_timbre(cue, settings.timbre, sketches.file_named)
   cue.volume = volume(track, span, rate, notices)
   local follow = settings.follow:lower()
   if settings.grid or follow:find("grid") then cue.beats = beats(span, rate) end

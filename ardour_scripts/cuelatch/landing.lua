@@ -1,7 +1,7 @@
 -- Puts a ticket's takes on the take track, as one undo step. Each is a layer above the ones before.
 
 local use = ...
-local tracks = use("tracks")
+local sketches, tracks = use("sketches"), use("tracks")
 
 local function newest_file()
   local newest, highest = nil, 0
@@ -40,6 +40,7 @@ return function(ticket, takes)
   playlist:to_stateful():clear_changes()
   for _, file in ipairs(files) do
     local region = ARDOUR.RegionFactory.clone_region(file, true, false)
+    sketches.mark(region, ticket.sketch)
     region:set_length(Temporal.timecnt_t(ticket.stop - ticket.start))
     region:to_audioregion():set_fade_in_active(false) -- it would blunt an attack on the first beat
     playlist:add_region(region, start, 1, false)

@@ -1,8 +1,8 @@
--- The hook's work, ten times a second: follow each ticket's job, and land its takes.
+-- The hook's work, ten times a second: render new recordings, follow each ticket's job, and land its takes.
 
 local use = ...
 local bridge, land, messages = use("bridge"), use("landing"), use("messages")
-local progress, tickets = use("progress"), use("tickets")
+local perform, progress, tickets = use("performance"), use("progress"), use("tickets")
 
 local pending = {}
 
@@ -39,6 +39,7 @@ end
 progress.clear()
 
 return function()
+  messages.attempt(perform)
   messages.attempt(work)
-  if not pending[1] then messages.show() end
+  if not (pending[1] or Session:actively_recording()) then messages.show() end
 end

@@ -1,7 +1,7 @@
--- What is selected, as spans: a source track's id, and the samples at which the take starts and stops.
+-- What is selected, as spans: a source track's id, the take's bounds in samples, and perhaps a sketch.
 
 local use = ...
-local tracks = use("tracks")
+local sketches, tracks = use("sketches"), use("tracks")
 
 local selection = {}
 
@@ -18,7 +18,7 @@ local function selected_tracks()
   return found
 end
 
---- Each selected stretch as a track, a start and a stop. A range goes before regions.
+--- Each selected stretch as a track, a start and a stop. A range goes before regions, and has no sketch.
 local function stretches()
   local selected, found = Editor:get_selection(), {}
   for i, track in ipairs(selected.time:empty() and {} or selected_tracks()) do
@@ -26,8 +26,8 @@ local function stretches()
   end
   if found[1] then return found end
   for _, region in ipairs(selected.regions:regionlist():table()) do
-    local track, start = region_track(region), region:position()
-    found[#found + 1] = track and { track, start:samples(), (start + region:length()):samples() }
+    local track = region_track(region)
+    found[#found + 1] = track and { sketch = sketches.of(region, track), track, tracks.bounds(region) }
   end
   return found
 end
@@ -39,7 +39,8 @@ function selection.spans()
   local spans, seen = {}, {}
   for _, stretch in ipairs(stretches()) do
     local span = { track = tracks.id(tracks.source(stretch[1])), start = stretch[2], stop = stretch[3] }
-    local key = table.concat({ span.track, span.start, span.stop }, " ")
+    span.sketch = stretch.sketch
+    local key = table.concat({ span.track, span.start, span.stop, span.sketch }, " ")
     if not seen[key] then seen[key], spans[#spans + 1] = true, span end
   end
   if not spans[1] then error("Select a range on a track, or some regions, to render.", 0) end

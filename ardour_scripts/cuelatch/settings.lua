@@ -13,6 +13,10 @@ local FIELDS = {
   { key = "seed", title = "Seed (empty for random)", type = "entry", default = "" },
   { key = "takes", title = "Takes", type = "number", default = 1, min = 1, max = 64 },
   { key = "tail", title = "Tail in seconds", type = "number", default = 2, min = 0, max = 60 },
+  { key = "literal", title = "Sketch taken literally (0 to 1)", type = "entry", default = "" },
+  { key = "transpose", title = "Transpose the sketch (semitones)", type = "entry", default = "" },
+  { key = "timbre", title = "Timbre (region name or file)", type = "entry", default = "" },
+  { key = "perform", title = "Perform: render each new recording", type = "checkbox", default = false },
 }
 
 --- A number that was spoilt in the comment stays text, for the bridge to refuse.

@@ -29,6 +29,13 @@ function tracks.find(wanted)
   end
 end
 
+--- The samples at which a region starts and stops.
+function tracks.bounds(region)
+  return region:position():samples(), (region:position() + region:length()):samples()
+end
+
+function tracks.holds_takes(track) return tracks.get(track, LINK) ~= nil end
+
 --- The track whose lanes count: for a take track, its source.
 function tracks.source(track)
   local id = (tracks.get(track, LINK) or ""):match("^%d+")
