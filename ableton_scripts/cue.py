@@ -8,7 +8,8 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Iterable, Iterator
 
-from . import osc
+from . import osc, sketch
+from .clips import Refusal, marker
 from .envelope import trace
 from .triggers import MARK
 
@@ -25,21 +26,21 @@ DRUMS = ("DrumGroupDevice", "InstrumentImpulse")
 MIDI_EFFECT = 4  # Live.Device.DeviceType
 
 
-class Refusal(Exception):
-    """A sentence for the status bar."""
-
-
 class Cue:
     """Reads everything at once, so that later edits do not reach it."""
 
-    def __init__(self, song: Song, clip: Clip | None) -> None:
+    def __init__(self, song: Song, clip: Clip | None, name: str = "") -> None:
+        """`name` holds the prompt and options, where the clip's own does not."""
         if not clip:
             raise Refusal("Select a clip first; its name is the prompt.")
         self.id = "live-" + os.urandom(8).hex()
-        self.prompt, self._options = _split(clip.name)
+        self.prompt, self._options = _split(name or clip.name)
         if not self.prompt:
-            raise Refusal('Name the clip after the sound that you want, such as "bowed cello".')
+            named = "track" if name else "clip"
+            raise Refusal(f'Name the {named} after the sound that you want, such as "bowed cello".')
+        self.clip, self.marked = clip, clip.name.endswith(MARK)
         self.track = _track_of(song, clip)
+        self.source_name = self.prompt if name else self.track.name
         self.scene: Scene | None = None  # for a Session clip
         self.notices: list[str] = []
         self.saved = ""  # words on when the set was saved, if it is read
@@ -49,7 +50,12 @@ class Cue:
         devices = list(_devices(self.track.devices))
         if any(device.type == MIDI_EFFECT for device in devices):
             self.notices.append("The track has MIDI effects; its notes are read as written.")
+        sketched = self._is_sketch(clip)
         lanes = list(self._arrangement(clip) if clip.is_arrangement_clip else self._session(clip))
+        if sketched:
+            lanes += sketch.messages(self.id, clip, self.first, self.last, self._options)
+        if "timbre" in self._options:
+            self._options["timbre"] = sketch.timbre_file(song, self._options["timbre"])
         drums = any(device.class_name in DRUMS for device in devices)
         meter = song.signature_numerator, song.signature_denominator
         opening = osc.message(
@@ -57,6 +63,19 @@ class Cue:
         )
         settings = (osc.message("cue/set", self.id, *option) for option in self._options.items())
         self.packet = osc.bundle([opening, *lanes, *settings, osc.message("cue/render", self.id)])
+
+    def _is_sketch(self, clip: Clip) -> bool:
+        if clip.is_midi_clip or not sketch.is_wanted(self._options.get("follow", "auto")):
+            return False
+        if "sketch" in self._options:  # it names a file of its own
+            return False
+        if "brace" in self._options or sketch.is_take(clip, self.track):
+            reason = "--brace is given" if "brace" in self._options else "it is a take"
+            self.notices.append(f"The clip's sound is not followed, since {reason}.")
+            return False
+        if clip.has_envelopes and clip.is_arrangement_clip:
+            self.notices.append("A sketch's own envelopes are not read; draw volume on the track.")
+        return True
 
     def _arrangement(self, selected: Clip) -> Iterator[bytes]:
         song = self._song
@@ -90,13 +109,13 @@ class Cue:
         if "brace" in self._options:
             raise Refusal("--brace needs a clip in the Arrangement.")
         self.scene = self._song.scenes[list(self.track.clip_slots).index(clip.canonical_parent)]
-        marker, loop_start, loop_end = _marker(clip), clip.loop_start, clip.loop_end
+        start, loop_start, loop_end = marker(clip), clip.loop_start, clip.loop_end
         pace = 60 / self._song.tempo
-        self.first, self.last = 0.0, loop_end - min(marker, loop_start)
+        self.first, self.last = 0.0, loop_end - min(start, loop_start)
         if clip.is_midi_clip:
             yield self._clip(clip, self.first, self.last, False)
         elif not clip.warping:  # its markers are in seconds
-            self.last /= pace
+            self.last /= pace * sketch.speed(clip)
         if self.last * pace > MAX_SECONDS:
             raise Refusal(f"The clip runs for {self.last * pace:.0f} s and a take may last {MAX_SECONDS} s.")
 
@@ -105,7 +124,7 @@ class Cue:
         if envelope:
 
             def text_at(played: float) -> str:
-                at = marker + played
+                at = start + played
                 return fader.str_for_value(envelope.value_at_time(at if at < loop_end else at - self.last))
 
             points = trace(text_at, self.last, pace)
@@ -123,7 +142,7 @@ class Cue:
                 self.notices.append("Notes that play by chance are all read as playing.")
         loop = (clip.loop_start, clip.loop_end) if clip.looping else (0, 0)
         rows = ((n.start_time, n.start_time + n.duration, n.pitch, n.velocity) for n in notes)
-        return osc.message("live/clip", self.id, start, end, _marker(clip), *loop, envelopes, *_flat(rows))
+        return osc.message("live/clip", self.id, start, end, marker(clip), *loop, envelopes, *_flat(rows))
 
 
 def _split(name: str) -> tuple[str, dict[str, str]]:
@@ -131,16 +150,12 @@ def _split(name: str) -> tuple[str, dict[str, str]]:
     prompt, *words = re.split(r"(?:^|\s)--(?=[a-z])", name.rstrip(MARK))
     pairs = (word.strip().partition(" ") for word in words)
     options = {option: setting.strip() or "1" for option, _, setting in pairs}
+    options.pop("perform", None)  # a recorded clip is named after its track
     if options.pop("grid", None):
         options["follow"] = options.get("follow", "auto") + ",grid"
     if not re.fullmatch(r"\d*\.?\d+", options.get("tail", "0")):
         raise Refusal(f"The tail option takes seconds, not {options['tail']!r}.")
     return prompt.strip(), options
-
-
-def _marker(clip: Clip) -> float:
-    """Without a loop, Live reports a clip's start as `loop_start`."""
-    return clip.start_marker if clip.looping else clip.loop_start
 
 
 def _track_of(song: Song, clip: Clip) -> Track:

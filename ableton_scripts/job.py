@@ -67,6 +67,11 @@ class Job:
         if self.ended:
             self.close()
 
+    def cancel(self) -> None:
+        self._connection.send(osc.message("cue/cancel", self._id))
+        self._connection.poll()
+        self.close()
+
     def close(self) -> None:
         self._connection.close()
 

@@ -6,7 +6,8 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .cue import Cue, Refusal
+from .clips import EDGE, OURS, TAKES_FOLDER, Refusal
+from .cue import Cue
 from .triggers import exists
 
 if TYPE_CHECKING:
@@ -14,9 +15,7 @@ if TYPE_CHECKING:
     from Live.Song import Song
     from Live.Track import Track
 
-OURS = "cuelatch.takes"  # marks a track, and is saved with the set
 WARP_ROOM = 4  # Live may stretch a new clip to a tempo that it guesses, before warping can be turned off
-EDGE = 1e-6  # beats
 
 
 def land(song: Song, cue: Cue, takes: list[tuple[str, float]]) -> str:
@@ -38,7 +37,7 @@ def land(song: Song, cue: Cue, takes: list[tuple[str, float]]) -> str:
 
 def _land(song: Song, cue: Cue, take: Path, seconds: float) -> str:
     try:
-        path = _copy(take, Path(song.file_path).parent / "Samples" / "cuelatch") if song.file_path else take
+        path = _copy(take, Path(song.file_path).parent.joinpath(*TAKES_FOLDER)) if song.file_path else take
         clip, place = _in_slot(song, cue, path) if cue.scene else _in_arrangement(song, cue, path, seconds)
         clip.name = cue.prompt
         clip.looping = False
@@ -110,8 +109,11 @@ def _our_tracks(song: Song, cue: Cue) -> list[Track]:
 def _new_track(song: Song, cue: Cue) -> Track:
     source: Any = cue.track if exists(cue.track) else None
     index = list(song.tracks).index(source) + len(_our_tracks(song, cue)) + 1 if source else -1
+    armed = source and source.arm
     track = song.create_audio_track(index)
-    track.name = f"{source.name if source else cue.prompt} takes"
+    track.name = f"{cue.source_name if source else cue.prompt} takes"
     track.arm = False
+    if armed:  # exclusive arming may have moved to the new track
+        source.arm = True
     track.set_data(OURS, True)
     return track

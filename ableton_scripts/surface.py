@@ -13,11 +13,13 @@ import Live
 from _Framework.ControlSurface import ControlSurface
 
 from . import osc
+from .clips import Refusal
 from .connection import Connection
-from .cue import Cue, Refusal
+from .cue import Cue
 from .job import Bridge, Job
 from .landing import land
-from .triggers import Triggers
+from .performance import Performance
+from .triggers import MARK, Triggers, exists
 
 TICK = 10  # ms; the 100 ms tick of a control surface, met at both ends of a render, is too slow
 CHORES = 0.5  # s between looks at the track list and the set's file
@@ -29,6 +31,7 @@ class Surface(ControlSurface):
         super().__init__(c_instance)
         self._set: Live.Song.Song = self.song()
         self._triggers = Triggers(self._set)
+        self._performance = Performance(self._set)
         self._renders: list[tuple[Cue, Job]] = []
         self._preload: Connection | None = None
         self._last_save: tuple[str, float] | None = None
@@ -57,9 +60,11 @@ class Surface(ControlSurface):
             if renamed or self._triggers.pressed():
                 if self._set.can_redo:  # a fresh edit would have left nothing to redo
                     raise Refusal("An undo starts no render.")
-                cue = Cue(self._set, renamed or self._set.view.detail_clip)
-                self._renders.append((cue, Job(self._bridge, cue.id, cue.packet)))
-                self._chores_due = 0.0
+                self._start(Cue(self._set, renamed or self._set.view.detail_clip))
+        with self._reported():
+            for clip, name in self._performance.new_clips():
+                with self._reported():
+                    self._start(Cue(self._set, clip, name))
         for render in list(self._renders):
             with self._reported():
                 self._advance(*render)
@@ -67,15 +72,25 @@ class Surface(ControlSurface):
             self._chores_due = monotonic() + CHORES
             with self._reported():
                 self._triggers.find_switch()
+                for track in self._performance.find_tracks():
+                    self._say(f'What you record on "{track.name}" is rendered when the recording stops.')
                 self._show_progress()
                 self._notice_save()
 
+    def _start(self, cue: Cue) -> None:
+        self._renders.append((cue, Job(self._bridge, cue.id, cue.packet)))
+        self._chores_due = 0.0
+
     def _advance(self, cue: Cue, job: Job) -> None:
         self._renders.remove((cue, job))  # so that a fault ends it
-        job.poll()
+        if cue.marked and exists(cue.clip) and not cue.clip.name.endswith(MARK):
+            job.cancel()
+            raise Refusal("The render was cancelled.")
+        if not job.ended:
+            job.poll()
         if job.error:
             raise Refusal(job.error)
-        if job.takes:
+        if job.takes and not self._performance.recording:
             place = land(self._set, cue, job.takes)
             self._say(place, cue.saved, *dict.fromkeys(cue.notices + job.notices))
         else:

@@ -60,7 +60,9 @@ class Clip(LomObject):
         self.start_marker = self.loop_start = 0.0
         self.end_marker = self.loop_end = end - start
         self.looping = self.warping = True
-        self.file_path = self._envelope = None
+        self.file_path, self._envelope, self.is_recording = "", None, False
+        self.pitch_coarse = self.pitch_fine = self.warp_mode = 0
+        self.warp_markers = []
 
     def get_all_notes_extended(self):
         if not self.is_midi_clip:
@@ -81,6 +83,23 @@ def _audio_clip(parent, track, path, start):
     return clip
 
 
+class WarpMarker:
+    def __init__(self, beat_time, sample_time):
+        self.beat_time, self.sample_time = beat_time, sample_time  # the second is in seconds
+
+
+def recorded_clip(parent, path, start, end, bpm=120):
+    """Warped to the tempo at which it was played. The last marker is the hidden one."""
+    clip = Clip(parent, start, end)
+    clip.file_path, clip.looping = str(path), isinstance(parent, ClipSlot)
+    clip.warp_markers = [WarpMarker(0, 0), WarpMarker(1 / 32, 60 / bpm / 32)]
+    if isinstance(parent, ClipSlot):
+        parent.clip = clip
+    else:
+        parent.arrangement_clips.append(clip)
+    return clip
+
+
 class ClipSlot(LomObject):
     def __init__(self, track):
         self.canonical_parent, self.clip = track, None
@@ -88,6 +107,10 @@ class ClipSlot(LomObject):
     @property
     def has_clip(self):
         return bool(self.clip)
+
+    @property
+    def is_recording(self):
+        return bool(self.clip and self.clip.is_recording)
 
     def create_audio_clip(self, path):
         if self.clip:
@@ -111,6 +134,7 @@ class Track(LomObject):
     def __init__(self, song, name, audio):
         self.canonical_parent, self.name, self.has_audio_input = song, name, audio
         self.mute = self.arm = self.is_frozen = False
+        self.can_be_armed = True
         self.devices, self.arrangement_clips, self._data = [], [], {}
         self.clip_slots = [ClipSlot(self) for _ in song.scenes]
         self.mixer_device = SimpleNamespace(volume=DeviceParameter())
@@ -150,6 +174,7 @@ class Song(LomObject):
         self._track_type = TrackWithLanes if lanes else Track
         self._in_undo_step, self._undo_steps, self.can_redo = False, 0, False
         self.file_path, self.return_tracks = str(path), []
+        self.record_mode = self.is_playing = False
         self.scenes = [LomObject(), LomObject()]
         self.loop_start, self.loop_length = 0.0, 16.0
         self.tracks = [self._track(xml) for xml in live_set.find("Tracks") if xml.tag != "ReturnTrack"]
@@ -166,6 +191,8 @@ class Song(LomObject):
     def create_audio_track(self, index):
         track = self.view.selected_track = self._track_type(self, "Audio", True)
         self.view.detail_clip = None
+        for other in (*self.tracks, track):  # as with exclusive arming
+            other.arm = other is track
         self.tracks.insert(len(self.tracks) if index == -1 else index, track)
         return track
 

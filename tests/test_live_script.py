@@ -18,10 +18,11 @@ import soundfile
 from conftest import ROOT, Client, StandInRenderer, bundle, message, wait_for
 from hypothesis import given
 from hypothesis import strategies as st
-from live_stand_in import Host, move_to_session
+from live_stand_in import Host, WarpMarker, move_to_session, recorded_clip
 from pytest import approx
 from pythonosc.osc_message import OscMessage
 from sessions import Clip, Session, Track, example, real_file
+from voices import heard_span, write_voice
 
 from ableton_scripts import osc
 from ableton_scripts.envelope import trace
@@ -84,7 +85,7 @@ def live(tmp_path, cuelatch, monkeypatch):
             monkeypatch.setitem(sys.modules, name, module)
         spec.loader.exec_module(script)
         surfaces.append(script.create_instance(user))
-        for name in ("job", "surface"):
+        for name in ("job", "surface", "performance"):
             monkeypatch.setattr(f"cuelatch.{name}.monotonic", lambda: user.clock)
         return user
 
@@ -165,7 +166,7 @@ def test_a_real_curved_fade_under_an_audio_clip(live, bridge, lanes):
     end = saved.timeline.position(saved.volume.end)
     track = user.song.tracks[21]
     track.arrangement_clips = [live_stand_in.Clip(track, end - 8, end)]
-    user.render("a --rate 8000!", track.arrangement_clips[0])
+    user.render("a --rate 8000 --follow volume!", track.arrangement_clips[0])
     (cue,) = bridge.renderer.cues
     assert cue.volume[0][1] > cue.volume[-1][1]
     assert_same_lanes(cue, lanes("--project", user.path, "--track", 22, *span(user.path, end - 8, end)))
@@ -353,6 +354,156 @@ def test_bad_input_gets_a_sentence(live, bridge, name, cause):
     user.song.loop_length = 4
     assert cause in user.render(name)
     assert (bridge.renderer.cues, len(user.song.tracks)) == ([], 2)
+
+
+def test_taking_the_mark_off_the_name_cancels(live, bridge):
+    user = live(LINE, bridge.port)
+    bridge.renderer.go.clear()
+    user.ask("a!")
+    user.until(bridge.renderer.started.is_set)
+    assert user.render("a") == "cuelatch: The render was cancelled."
+    bridge.renderer.started.clear()
+    user.ask("b!")
+    user.until(bridge.renderer.started.is_set)  # only once the first has stopped
+    bridge.renderer.go.set()
+    user.outcome()
+    assert [clip.name for clip in user.song.tracks[1].arrangement_clips] == ["b"]
+
+
+# Sketches
+
+
+@pytest.fixture
+def voice(tmp_path):
+    return write_voice(tmp_path / "my voice 雨.wav")
+
+
+@pytest.fixture
+def foley(live, bridge, voice):
+    """A user with a recording from beat 8 to 12 at 120 BPM, trimmed by a beat."""
+    user = live(Session([Track("Voice")]), bridge.port)
+    user.clip = recorded_clip(user.song.tracks[0], voice, 8, 12)
+    user.clip.loop_start, user.clip.loop_end = 1, 5
+    return user
+
+
+@pytest.mark.parametrize(
+    ("tempo", "changes", "span", "detune", "transpose"),
+    [
+        (120, {}, (0.5, 2.5), 0, None),
+        (60, {"pitch_coarse": 2, "pitch_fine": 50}, (0.5, 2.5), -12, 2.5),
+        (60, {"warp_mode": 3}, (0.5, 2.5), 0, None),
+        (120, {"warping": False, "pitch_coarse": 12}, (1, 5), 0, None),
+        (120, {"looping": True, "start_marker": 2, "loop_end": 6}, (1, 3), 0, None),
+    ],
+    ids=["as played", "stretched", "re-pitched", "unwarped", "within its loop"],
+)
+def test_an_audio_clip_is_the_sketch(foley, bridge, tempo, changes, span, detune, transpose):
+    foley.song.tempo, foley.song.master_track.mixer_device.song_tempo.automation_state = tempo, 0
+    vars(foley.clip).update(changes)
+    assert "The take is on Voice takes." in foley.render("dog --literal 0.2!")
+    (cue,) = bridge.renderer.cues
+    assert heard_span(cue) == approx(span, abs=1e-3)
+    assert (cue.sketch.detune, cue.transpose, cue.literal) == (detune, transpose, 0.2)
+    (take,) = foley.song.tracks[1].arrangement_clips
+    assert (take.start_time, take.loop_end, foley.song._undo_steps) == (8, approx(240 / tempo), 1)
+
+
+def test_a_sketch_played_under_a_tempo_change_and_a_drawn_volume(live, bridge, voice):
+    user = live(example(), bridge.port)  # 120 BPM, then 75 from beat 4
+    user.song.tracks[2].arrangement_clips.clear()
+    clip = recorded_clip(user.song.tracks[2], voice, 2, 6)
+    assert "warped unevenly" in user.render("dog!", clip)
+    clip.warp_markers = [WarpMarker(0, 0), WarpMarker(2, 1), WarpMarker(3, 1.8)]
+    assert "The take is" in user.render("dog!!", clip)
+    (cue,) = bridge.renderer.cues
+    assert (heard_span(cue), set(cue.follow)) == (approx((0, 2.6), abs=1e-3), {"volume", "sketch"})
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"looping": True, "start_marker": 2}, "goes round its loop"),
+        ({"has_groove": True}, "has a groove"),
+        ({"warp_markers": [WarpMarker(0, 0), WarpMarker(3, 1.52), WarpMarker(6, 3)]}, "warped unevenly"),
+        ({"warp_markers": [WarpMarker(0, 0)]}, "two or more warp markers"),
+    ],
+)
+def test_a_sketch_that_would_land_out_of_sync_is_refused(foley, bridge, changes, cause):
+    vars(foley.clip).update(changes)
+    assert cause in foley.render("dog!")
+    assert "The take is" in foley.render("dog --follow auto,sketch=0!")
+    assert [cue.sketch for cue in bridge.renderer.cues] == [None]
+
+
+def test_a_take_or_a_clip_under_the_brace_is_no_sketch(foley, bridge):
+    assert "since --brace is given" in foley.render("dog --brace!")
+    (take,) = foley.song.tracks[1].arrangement_clips
+    foley.song.tracks[1]._data.clear()  # as if dragged to a track of the user's
+    assert "since it is a take" in foley.render("dog!", take)
+    assert [cue.sketch for cue in bridge.renderer.cues] == [None, None]
+
+
+def test_a_timbre_is_a_clip_or_a_file(foley, bridge, voice, tmp_path):
+    slot = foley.song.tracks[0].clip_slots[0]
+    recorded_clip(slot, write_voice(tmp_path / "gravel.wav"), 0, 4).name = "wet gravel"
+    foley.render("steps --timbre wet gravel --follow sketch=0.5,timbre!")
+    foley.render(f"steps --timbre {voice}!")
+    assert "is neither the name" in foley.render("steps --timbre sand!")
+    assert [(cue.timbre.name, cue.follow) for cue in bridge.renderer.cues] == [
+        ("gravel.wav", {"sketch": 0.5, "timbre": 1}),
+        (voice.name, {"sketch": 1, "timbre": 1}),
+    ]
+
+
+def test_a_performing_track_renders_each_recording_where_it_was_played(foley, bridge, voice, tmp_path):
+    song, (track,) = foley.song, foley.song.tracks
+    track.name, track.arm = "dog --seed 3 --perform", True
+    foley.until(lambda: "is rendered when" in foley.log[-1], hurry=0.1)
+
+    def record(parent, name, start, end, meanwhile=lambda: None):
+        clip = recorded_clip(parent, write_voice(tmp_path / name), start, end)
+        clip.is_recording, song.is_playing, song.record_mode = True, True, clip.is_arrangement_clip
+        foley.tick()
+        meanwhile()
+        clip.is_recording = song.is_playing = False
+        foley.tick()
+
+    def let_the_first_finish():
+        bridge.renderer.go.set()
+        foley.until(lambda: list(bridge.takes.glob("*.wav")))
+        for _ in range(30):
+            time.sleep(0.002)
+            foley.tick()
+        assert song.tracks == [track]  # nothing lands during a recording
+
+    bridge.renderer.go.clear()
+    record(track, "1.wav", 9, 11, lambda: recorded_clip(track, voice, 11, 12))  # it splits the old clip
+    record(track.clip_slots[1], "2.wav", 0, 4, let_the_first_finish)
+    foley.until(lambda: song._undo_steps == 2)
+    takes = song.tracks[1]
+    assert (takes.name, track.arm, takes.clip_slots[1].clip.loop_end) == ("dog takes", True, 2)
+    assert [clip.start_time for clip in takes.arrangement_clips] == [9]
+
+    song.record_mode = song.is_playing = True
+    foley.tick()
+    track.arrangement_clips.append(keys := live_stand_in.Clip(track, 64, 68))
+    keys.is_midi_clip, song.record_mode = True, False
+    keys._notes = [live_stand_in.MidiNote(60, {"Time": 1, "Duration": 1, "Velocity": 90})]
+    foley.until(lambda: song._undo_steps == 3)
+    assert (takes.arrangement_clips[1].start_time, bridge.renderer.cues[2].notes[0].start) == (64, 0.5)
+
+    track.arrangement_clips.remove(keys)
+    track.name, foley.clock = "dog", foley.clock + 1
+    foley.tick()
+    record(track, "3.wav", 20, 22)
+    assert "The take is" in foley.render("last!")
+    assert [(cue.prompt, cue.sketch and cue.sketch.name) for cue in bridge.renderer.cues] == [
+        ("dog", "1.wav"),
+        ("dog", "2.wav"),
+        ("dog", None),
+        ("last", voice.name),
+    ]
 
 
 # The bridge
@@ -543,6 +694,7 @@ def test_the_stand_in_offers_only_what_the_stubs_do(tmp_path):
         "MixerDevice": song.master_track.mixer_device,
         "DeviceParameter": track.mixer_device.volume,
         "Envelope": live_stand_in.Envelope([(0, 0)]),
+        "WarpMarker": live_stand_in.WarpMarker(0, 0),
         "Timer": live_stand_in.Timer(None, 1),
     }
     published["RackDevice"] |= published["Device"]

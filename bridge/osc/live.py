@@ -17,9 +17,10 @@ from bridge.osc.protocol import reply
 from bridge.readers.live.clips import WHEEL_CENTRE
 from bridge.readers.live.open_set import OpenClip, OpenCue, SavedTrack, read_open_cue
 from bridge.readers.live.project import load_set
+from bridge.readers.live.warp import steady_play
 from bridge.readers.midi_events import BEND
 from bridge.readers.values import Damaged
-from engine.cue import Cue
+from engine.cue import RECORDINGS, Cue
 from engine.errors import CueLatchError
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 FOLDER = f"{protocol.PREFIX}live/"
 WHEEL_RANGE = 2  # semitones
 ROWS = 256  # in one message, since python-osc reads a long one in quadratic time
+WARP = protocol.Spec("live/warp", ("id",), "the warp markers of the sketch's clip", row=("position", "time"))
 
 
 class LiveCues:
@@ -58,16 +60,16 @@ class LiveCues:
 
 
 def _translate(messages: list[OscMessage], send: Send) -> bytes:
-    checked = [protocol.check(raw, protocol.REQUESTS + protocol.LIVE) for raw in messages]
+    checked = [protocol.check(raw, (*protocol.REQUESTS, *protocol.LIVE, WARP)) for raw in messages]
     names = [message.name for message in checked]
-    parts = {"live/clip", "live/volume", "live/saved", "cue/set"}
+    parts = {"live/clip", "live/volume", "live/saved", "live/warp", "cue/set"}
     whole = (names[0], names[-1]) == ("live/new", "cue/render") and parts.issuperset(names[1:-1])
     if not whole or len(set(map(protocol.cue_id, messages))) > 1:
         raise CueLatchError(f"Send a cue from Live as one bundle, from {FOLDER}new to cue/render.")
 
     cue_id, prompt, first, last, bpm, upper, lower, drums = checked[0].fields.values()
     seen = OpenCue(prompt, first, last, bpm, (upper, lower), bool(drums))
-    options, settings = {}, []
+    options, settings, markers = {}, {}, []
     for raw, message in zip(messages[1:-1], checked[1:-1], strict=True):
         _, *fields = message.fields.values()
         if message.name == "live/clip":
@@ -76,18 +78,29 @@ def _translate(messages: list[OscMessage], send: Send) -> bytes:
             seen.volume += message.rows
         elif message.name == "live/saved":
             seen.saved = SavedTrack._make(fields)
+        elif message.name == "live/warp":
+            markers += message.rows
         elif option := next((option for option in LANE_OPTIONS if option.name == fields[0]), None):
             options[option.name] = option.parse(str(fields[1]))
         else:
-            settings.append(raw)
+            settings[fields[0]] = raw
+    # Recordings are read further on, so whether they steer is settled here from their being named.
+    asked = options.get("follow", {"auto": 1.0})
+    sounds = {lane: asked.get("auto", 0.0) for lane in RECORDINGS if lane in settings}
+    sounds.update((lane, asked[lane]) for lane in RECORDINGS if lane in asked)
+    options["follow"] = {lane: strength for lane, strength in asked.items() if lane not in RECORDINGS}
     request = read_open_cue(seen, options)
+    if markers:
+        for name, value in zip(("sketch-start", "sketch-rate"), steady_play(seen, markers), strict=True):
+            settings[name] = _message("set", cue_id, name, value)
 
     # The lanes are named outright, so that the engine does not decide again from less than was known here.
-    listed = ",".join(f"{lane}={strength}" for lane, strength in request.cue.follow.items()) or "none"
+    follow = {**request.cue.follow, **sounds}
+    listed = ",".join(f"{lane}={strength}" for lane, strength in follow.items()) or "none"
     opening = _message("new", cue_id, prompt, request.cue.seconds)
     closing = _message("set", cue_id, "follow", listed), _message("render", cue_id)
     bundle = OscBundleBuilder(IMMEDIATELY)
-    for content in (opening, *_lanes(cue_id, request.cue), *settings, *closing):
+    for content in (opening, *_lanes(cue_id, request.cue), *settings.values(), *closing):
         bundle.add_content(content)
     for notice in request.notices:
         send(reply("notice", cue_id, notice))
