@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import time
+from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -25,8 +26,8 @@ from engine.evaluation.contest import Contest
 from engine.evaluation.gain import ride_gain
 from engine.evaluation.judge import NAMES, SHIPPED, Judge, frechet_distance
 from engine.evaluation.player import Model, Player, Take
-from engine.evaluation.rows import ROWS, TABLE_ONE, cues
-from engine.evaluation.scoring import average, score
+from engine.evaluation.rows import MIDI_ROWS, ROWS, TABLE_ONE, cues
+from engine.evaluation.scoring import Result, average, score
 from engine.evaluation.sources import SOURCES, SPLITS, source_of, sources
 from engine.evaluation.targets import checks
 from engine.harmony import harmony
@@ -49,9 +50,9 @@ def untrained():
         return Judge().eval()
 
 
-@pytest.mark.parametrize("row", ROWS)
+@pytest.mark.parametrize("row", [row for row in ROWS if row not in MIDI_ROWS])
 def test_cues_are_fixed_and_the_splits_share_nothing(row):
-    tune, test = (cues(row, split, 40) for split in SPLITS)
+    tune, test = (cues(row, split, 80) for split in SPLITS)
     assert cues(row, "test", 5) == test[:5]
     assert {source_of(cue.prompt) for cue in test} == set(ROWS[row].sources)
     for field in ("prompt", "seed", "volume", "notes", "hits", "beats"):
@@ -63,7 +64,24 @@ def test_cues_are_fixed_and_the_splits_share_nothing(row):
 
 
 def test_no_prompt_names_two_classes():
-    assert all(source_of(prompt) is source for source in SOURCES for prompt in source.wordings.split("|"))
+    assert all(
+        source_of(prompt) is source
+        for source in SOURCES
+        for split in SPLITS
+        for prompt in source.prompts(split)
+    )
+    assert all(len(source.prompts(split)) >= 2 for source in SOURCES for split in SPLITS)
+    families = Counter(source.family for source in SOURCES)
+    assert min(families["instruments"], families["foley"]) >= 30
+
+
+def test_fast_notes_are_sixteenths_at_120_and_meters_change():
+    notes = [note for cue in cues("notes-fast", "tune", 5) for note in cue.notes]
+    assert np.median([note.end - note.start for note in notes]) == pytest.approx(0.122, abs=0.004)
+    assert any(note.bend for note in notes)
+    for cue in cues("grid-meter", "tune", 5):
+        gaps = np.diff(cue.beats)
+        assert gaps.max() == pytest.approx(2 * gaps.min())
 
 
 @given(st.integers(), st.sampled_from(sources("held", "plucked")))
@@ -151,11 +169,14 @@ def test_the_shipped_judge_gives_odds_and_credits_no_nc_recording():
 
 def test_a_judge_learns_a_corpus_and_is_the_same_from_its_file(tmp_path, monkeypatch):
     """Each class is a tone of its own, further from the next than repitching reaches."""
-    table = ["file,category,midi_note,split,licence,author,source", "none.wav,dog,70,test,CC-BY-NC-3.0,Cy,c"]
+    table = [
+        "file,caption,category,midi_note,split,licence,author,source",
+        "none.wav,,dog,70,test,CC-BY-NC-3.0,Cy,c",
+    ]
     tones = {"flute": 200, "rain": 900, "dog": 4000}
     for name, hertz in tones.items():
         soundfile.write(tmp_path / f"{name}.wav", np.sin(2 * np.pi * hertz * TIME[:RATE]) / 2, RATE)
-        table += [f"{name}.wav,{name},70,{split},CC0,{split},a" for split in ("train", "test")]
+        table += [f"{name}.wav,,{name},70,{split},CC0,{split},a" for split in ("train", "test")]
     (tmp_path / "corpus.csv").write_text("\n".join(table))
     with pytest.raises(CueLatchError, match="no piano recordings"):
         phrases.load_recordings(tmp_path, "train")
@@ -174,9 +195,11 @@ def test_a_judge_learns_a_corpus_and_is_the_same_from_its_file(tmp_path, monkeyp
 
 
 @pytest.mark.skipif(not CORPUS.is_dir(), reason="needs the corpus")
-def test_held_out_recordings_make_a_phrase_of_every_class():
-    recordings = phrases.load_recordings(CORPUS, "test")
-    for source in SOURCES:
+def test_held_out_recordings_make_a_phrase_of_every_kind():
+    kinds = sources("piano", "pizzicato", "cello", "drums", "rain", "dog", "footsteps")
+    recordings = phrases.load_recordings(CORPUS, "test", kinds)
+    assert not any("pizzicato" in one.row["caption"] for one in recordings["cello"])
+    for source in kinds:
         audio = phrases.phrase(source, recordings[source.name], 3, Random(0))
         assert len(audio) == 3 * phrases.RATE
         assert 0.01 < np.abs(audio).max() < 10
@@ -308,27 +331,67 @@ def test_results_of_another_run_are_neither_used_nor_overwritten(evaluate, tmp_p
     assert (tmp_path / "run.json").read_text() == kept
 
 
-def test_targets_are_checked_only_where_they_were_measured():
-    table = {
-        ("volume", "fast"): {"volume.error_db2": 1.0, "seconds": 2.0, "class_heard": 0.75},
-        ("volume", "paper"): {"volume.error_db2": 0.9, "seconds": 12.0},
-        ("volume", "unguided"): {"class_heard": 0.9},
-        ("notes", "fast"): {"notes.pitch_accuracy": 0.9, "seconds": 2.0, "class_heard": 0.75},
-        ("volume+notes", "paper"): {"volume.error_db2": 50.0},
-        ("volume+notes", "fast"): {"volume.error_db2": 1.5, "notes.pitch_accuracy": 0.75},
+def test_runs_merge_without_rendering_again_unless_their_weights_differ(evaluate, tmp_path):
+    other = tmp_path / "other.json"
+    evaluate("--rows", "volume", "--methods", "paper", "--json", other)
+    result = evaluate("--rows", "volume", "--methods", "fast,paper", "--merge", other, other)
+    assert evaluate.player.played == ["fast"]
+    assert "| paper |" in result.out
+    assert len(json.loads((tmp_path / "run.json").read_text())["results"]) == 3
+    evaluate.player.model = evaluate.player.model._replace(weights={"heads": "2"})
+    evaluate("--rows", "hits", "--methods", "fast", "--json", tmp_path / "third.json")
+    assert "third.json holds results of other weights" in evaluate("--merge", tmp_path / "third.json").err
+
+
+def test_the_classes_row_lists_every_class_and_checks_each_family(evaluate, tmp_path):
+    result = evaluate("--rows", "classes")
+    takes, real = json.loads((tmp_path / "run.json").read_text())["results"]
+    assert set(takes["classes"]) == set(real["classes"]) == set(NAMES)
+    assert sum(takes["classes"].values()) <= 1  # the same noise every time
+    assert "| instruments: class heard, over that of recordings | 0.000 | 0.8 or more |" in result.out
+
+
+def test_midi_rows_are_pooled_with_volume_error_apart_for_decaying_sounds(evaluate, tmp_path):
+    shutil.copy(Path(__file__).parents[1] / "examples" / "line.mid", tmp_path)
+    rows = "midi-melody+volume,midi-grid+volume"
+    result = evaluate("--midi", tmp_path, "--rows", rows, "--methods", "fast")
+    melody, drums = (
+        one["takes"][0] for one in json.loads((tmp_path / "run.json").read_text())["results"][:2]
+    )
+    assert melody["track"] == "line.mid 1"
+    assert f"| fast | 2 | {melody['volume.error_db2']:.2f} |" in result.out
+    assert drums["volume.decaying_db2"] == drums["volume.error_db2"]
+    assert (
+        f"MIDI cues: volume error on sustained sounds, dB² | {melody['volume.error_db2']:.3f}" in result.out
+    )
+    assert "no 8 s that suit" in evaluate("--midi", tmp_path, "--rows", "midi-drums+grid").err
+    (tmp_path / "line.mid").rename(tmp_path / "other.mid")
+    assert "(MIDI files)" in evaluate("--midi", tmp_path).err
+
+
+def test_targets_pool_takes_and_compare_methods_on_the_same_cues():
+    takes = {
+        ("volume", "fast"): [{"volume.sustained_db2": error, "seconds": 2.0} for error in (0.1, 0.3)],
+        ("volume", "paper"): [{"volume.sustained_db2": 0.5}] * 2,
+        ("volume+notes", "fast"): [{"volume.sustained_db2": 0.8, "notes.pitch_accuracy": 0.9}],
+        ("volume+notes", "ceiling"): [{"notes.pitch_accuracy": 0.91}],
+        ("notes", "ceiling"): [{"notes.pitch_accuracy": 1.0}],
+        ("midi-drums+grid", "fast"): [{"grid.drums_f": 0.97, "class_heard": 0.0}],
+        ("midi-drums+grid", "paper"): [{"grid.drums_f": 0.9}],
+        ("midi-drums+grid", "unguided"): [{"class_heard": 1.0}],
+        ("flat-steps", "fast"): [{"gap_db": 10.0}],
+        ("flat-steps", "unguided"): [{"gap_db": 40.0}],
     }
-    table["volume+notes", "fast"] |= {"seconds": 2.0, "class_heard": 0.75}
-    table["volume+notes", "paper"] |= {"seconds": 12.0}
-    assert {check.measure: (round(check.value, 3), check.met) for check in checks(table)} == {
-        "volume error, dB²": (1, True),
-        "pitch accuracy": (0.9, True),
-        "volume+notes: volume error over that of the lane alone": (1.5, True),
-        "volume+notes: notes error over that of the lane alone": (2.5, False),
-        "class heard, mean of rows": (0.75, True),
-        "class heard, unguided minus fast": (0.15, False),
-        "volume: error of fast minus that of paper": (0.1, False),
-        "time of paper over that of fast": (6, True),
-        "seconds for an 8 s take": (2, True),
+    results = {entry: Result(*entry, {}, scores) for entry, scores in takes.items()}
+    assert {check.measure: (round(check.value, 3), check.met) for check in checks(results)} == {
+        "MIDI cues: beat F of drums": (0.97, False),
+        "MIDI cues: error over that of paper, in beat F of drums": (0.3, True),
+        "MIDI cues: class heard, against unguided": (0, False),
+        "generated cues: pitch accuracy": (0.9, True),
+        "generated cues: volume error on sustained sounds, dB²": (0.4, False),
+        "generated cues: error over that of paper, in volume error on sustained sounds": (0.4, True),
+        "generated cues: seconds for an 8 s take": (2, False),
+        "depth of gaps between footsteps under a flat lane, over unguided": (0.25, False),
     }
 
 
@@ -355,7 +418,7 @@ def test_a_missing_soundfont_or_player_says_what_to_install(monkeypatch, tmp_pat
 
 @needs_soundfont
 def test_the_soundfont_plays_bends():
-    cue = Cue("trumpet", 1, notes=(Note(0, 1, 67, bend=((0.5, -2),)),), follow={"notes": 1})
+    cue = Cue("trumpet", 1, notes=(Note(0, 1, 67, bend=((0.5, -5),)),), follow={"notes": 1})
     assert score(cue, perform(cue), RATE)["notes.pitch_accuracy"] > 0.9
 
 
@@ -380,6 +443,10 @@ def test_evaluate_prints_the_ceiling_and_writes_json(cuelatch, tmp_path):
         (["--judge", "none", "--corpus", "."], "no corpus.csv"),
         (["--json", f"{__file__}/out.json"], "Cannot write"),
         (["--json", __file__], "does not hold results"),
+        (["--rows", "midi-drums+grid"], "add --midi"),
+        (["--midi", ".", "--methods", "ceiling"], "no MIDI files"),
+        (["--midi", ".", "--split", "tune"], "held out"),
+        (["--merge", "none.json"], "Cannot read"),
         (["--rows", "hits", "--methods", "readouts"], "None of these rows"),
     ],
 )

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bridge.options import some_of
 from engine.cue import RECIPES
 from engine.errors import CueLatchError
-from engine.evaluation.rows import METHODS, PUBLISHED_METRICS, ROWS, TABLE_ONE
+from engine.evaluation.rows import METHODS, MIDI_ROWS, PUBLISHED_METRICS, ROWS, TABLE_ONE
 from engine.evaluation.sources import SPLITS
 
 if TYPE_CHECKING:
@@ -27,7 +29,11 @@ Entry = tuple[str, str]  # a row and a method
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--rows", type=some_of(list(ROWS)), help=f"all, or any of {', '.join(ROWS)} (default: Table 1)")
+    add(
+        "--rows",
+        type=some_of(list(ROWS)),
+        help=f"all, or any of {', '.join(ROWS)} (default: Table 1, or with --midi the midi rows)",
+    )
     add("--methods", type=some_of(METHODS), default=METHODS, help=f"any of {', '.join(METHODS)}")
     add("--cues", type=_count, default=30, metavar="N", help="cues in each row (default: 30)")
     add("--split", choices=SPLITS, default="test", help="tune on tune; report on test, the default")
@@ -37,6 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="keep every take's scores here, and reuse those already in it",
     )
+    add("--merge", type=Path, nargs="+", default=(), metavar="FILE", help="add the results of other runs")
+    add("--midi", type=Path, metavar="FOLDER", help="MIDI files to cut the midi rows from")
     add("--model", help="the model to score (default: the one that render uses)")
     add("--device", help="cpu, cuda or mps (default: the fastest)")
     add("--jobs", type=_count, default=1, metavar="N", help="processes that score takes (default: 1)")
@@ -65,6 +73,9 @@ def run(args: argparse.Namespace) -> None:
 
     ledger = Ledger(args.json, args.split, args.cues)
     judge = _judge(args.judge, args.corpus)
+    for path in args.merge:
+        ledger.merge(path)
+    args.rows = _rows(args)
     rows = args.rows or list(TABLE_ONE)
     wanted = [(row, method) for row in rows for method in ROWS[row].methods if method in args.methods]
     if not wanted:
@@ -75,18 +86,43 @@ def run(args: argparse.Namespace) -> None:
             player = _player(args.model, args.device)
             stack.callback(player.close)
         ledger.claim({"judge": file_hash(args.judge or SHIPPED), **(player.model.weights if player else {})})
-        missing = [entry for entry in wanted if entry not in ledger.table]
+        if args.midi:
+            ledger.claim({"MIDI files": _midi_hash(args.midi)})
+        missing = [entry for entry in wanted if entry not in ledger.results]
         left_out = dict(
             _cannot_play({method for _, method in missing}, player.model if player else None, args.model)
         )
         if {method for _, method in wanted} <= left_out.keys() and missing == wanted:
             raise CueLatchError(" ".join(left_out.values()))
         missing = [entry for entry in missing if entry[1] not in left_out]
-        missing += [(row, "recordings") for row in rows if (row, "recordings") not in ledger.table]
+        missing += [(row, "recordings") for row in rows if (row, "recordings") not in ledger.results]
         failures = list(_play(missing, args, ledger, judge, player)) if missing else []
     _print_report([*wanted, *((row, "recordings") for row in rows)], args, ledger, list(left_out.values()))
     if failures:
         raise CueLatchError(" ".join(failures))
+
+
+def _rows(args: argparse.Namespace) -> list[str] | None:
+    """Without MIDI files, `all` leaves out the rows that are cut from them."""
+    if args.midi and args.split != "test":
+        raise CueLatchError("The cues of MIDI files are held out of tuning; leave out --midi or --split.")
+    if args.midi:
+        return args.rows or list(MIDI_ROWS)
+    if args.rows == list(ROWS):
+        return [row for row in ROWS if row not in MIDI_ROWS]
+    for row in args.rows or ():
+        if row in MIDI_ROWS:
+            raise CueLatchError(f"The row {row} is cut from MIDI files; add --midi FOLDER.")
+    return args.rows
+
+
+def _midi_hash(folder: Path) -> str:
+    from bridge.excerpts import midi_files
+    from engine.models.weights import file_hash
+
+    return hashlib.sha256(
+        repr([(one.name, file_hash(one)) for one in midi_files(folder)]).encode()
+    ).hexdigest()
 
 
 def _judge(path: Path | None, corpus: Path | None) -> Judge:
@@ -123,14 +159,16 @@ def _play(
     entries: Sequence[Entry], args: argparse.Namespace, ledger: Ledger, judge: Judge, player: Player | None
 ) -> Iterator[str]:
     """Add each entry's result to the ledger. One that fails, as for want of memory, is yielded and passed."""
+    from bridge.excerpts import read_excerpts
     from engine.evaluation.contest import Contest
     from engine.evaluation.published import load_metrics
 
     names = [name for name in args.metrics if name != "none"]
     device = player.model.device if player and player.model.device.startswith("cuda") else "cpu"
     metrics, not_run = load_metrics(names, args.corpus, args.clap, device)
+    excerpts = read_excerpts(args.midi) if any(row in MIDI_ROWS for row, _ in entries) else ()
     contest = Contest(
-        args.split, args.cues, player.play if player else lambda cues: (), judge, metrics, args.jobs
+        args.split, args.cues, player.play if player else lambda cues: (), judge, metrics, args.jobs, excerpts
     )
     maker = f"{player.model.name} on {player.model.device}" if player else ""
     for row, method in entries:
@@ -139,23 +177,24 @@ def _play(
         except CueLatchError as error:
             yield f"{method} failed on {row}: {error}"
         else:
-            ledger.add(result, maker if "seconds" in result.scores else "", not_run)
+            ledger.add(replace(result, maker=maker if "seconds" in result.scores else ""), not_run)
 
 
 def _print_report(
     entries: Sequence[Entry], args: argparse.Namespace, ledger: Ledger, notes: list[str]
 ) -> None:
-    from engine.evaluation.report import COLUMNS, row_report, table_one_report, targets_report
+    from engine.evaluation.report import COLUMNS, pooled_report, row_report, table_one_report, targets_report
 
-    table = {entry: ledger.table[entry] for entry in entries if entry in ledger.table}
-    makers = " and ".join(sorted({ledger.makers[entry] for entry in table} - {""}))
+    kept = ledger.results
+    table = {entry: kept[entry] for entry in entries if entry in kept}
+    makers = " and ".join(sorted({result.maker for result in table.values()} - {""}))
     parts = [
         f"Raw 8 s takes of the {args.split} split, {args.cues} cues a row{makers and f', by {makers}'}.\n"
     ]
     if not args.rows or TABLE_ONE.keys() <= set(args.rows):
         parts.append(table_one_report(table))
     if args.rows:
-        parts += [*(row_report(row, table) for row in args.rows), targets_report(table)]
+        parts += [*(row_report(row, table) for row in args.rows), pooled_report(table), targets_report(table)]
     not_run = [
         f"{COLUMNS[name][0]} was not run: {why}."
         for name, why in ledger.not_run.items()

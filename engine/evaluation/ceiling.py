@@ -18,7 +18,7 @@ from engine.soundfont import DRUM_CHANNEL, Event, play
 KICK, SIDE_STICK, SNARE, CLOSED_HAT, OPEN_HAT, RIDE, COWBELL, WOOD_BLOCK = 36, 37, 38, 42, 46, 51, 56, 76
 STAND_IN_KEYS = {"footsteps": KICK, "impact metal": COWBELL, "impact wood": WOOD_BLOCK}
 STAND_IN_PROGRAM = 126  # applause, a steady noise
-BEND_RANGE = 2  # semitones, General MIDI's default
+BEND_RANGE = 24  # semitones
 
 
 def perform(cue: Cue) -> np.ndarray:
@@ -53,6 +53,8 @@ def _events(cue: Cue, source: Source, rng: Random) -> Iterator[Event]:
             0.0,
             Message("program_change", program=STAND_IN_PROGRAM if source.program is None else source.program),
         )
+        for control, value in ((101, 0), (100, 0), (6, BEND_RANGE)):
+            yield 0.0, Message("control_change", control=control, value=value)
         for note in cue.notes or _own_notes(cue, source, rng):
             yield from _sound(note)
 
@@ -61,14 +63,15 @@ def _own_notes(cue: Cue, source: Source, rng: Random) -> Sequence[Note]:
     """What to play when the cue gives no notes."""
     if source.kind == "impact":
         return [Note(a, b, 60) for a, b in pairwise((*(cue.hits or lanes.scattered_hits(rng)), cue.seconds))]
-    if source.kind in ("held", "plucked") and not cue.follow:
+    if source.family == "instruments" and not cue.follow:
         return lanes.tune(rng, source.compass, rests=0.1)
     return [Note(0.0, cue.seconds, rng.randint(*source.compass))]
 
 
 def _sound(note: Note) -> Iterator[Event]:
     for time, semitones in ((note.start, 0.0), *note.bend):
-        yield time, Message("pitchwheel", pitch=round(8191 * semitones / BEND_RANGE))
+        if time < note.end:
+            yield time, Message("pitchwheel", pitch=round(8191 * np.clip(semitones / BEND_RANGE, -1, 1)))
     yield note.start, Message("note_on", note=round(note.pitch), velocity=round(note.velocity))
     yield (
         note.end - 1e-6,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -16,16 +17,11 @@ from engine.evaluation.judge import Judge
 from engine.evaluation.player import Take
 from engine.evaluation.published import Metric
 from engine.evaluation.rows import ROWS, cues
-from engine.evaluation.scoring import Scores, average, score
-from engine.evaluation.sources import source_of
+from engine.evaluation.scoring import Result, Scores, average, by_kind, score
+from engine.evaluation.sessions import Excerpt, Session, sessions
+from engine.evaluation.sources import Source, source_of
 
-
-@dataclass(frozen=True)
-class Result:
-    row: str
-    method: str
-    scores: Scores
-    takes: list[dict[str, float | str]]  # each take's prompt, seed, class heard and scores
+CUES_A_ROUND = 10  # `classes` asks for every class once for each so many cues of the other rows
 
 
 @dataclass
@@ -36,40 +32,58 @@ class Contest:
     judge: Judge
     metrics: dict[str, Metric] = field(default_factory=dict)  # further scores of quality, by name
     jobs: int = 1
+    excerpts: Sequence[Excerpt] = ()  # for the rows that are cut from MIDI files
     _unguided: tuple[str, list[Take]] = field(default=("", []), init=False)  # the last row's, for `gain`
+    _sessions: dict[str, list[Session]] = field(default_factory=dict, init=False)
 
     def result(self, row: str, method: str) -> Result:
         """The method `recordings` gives the judge's scores of held-out recordings of the row's classes."""
-        count = max(self.count, len(ROWS[row].sources)) if row == "classes" else self.count
-        asked = cues(row, self.split, count)
+        asked, origins = zip(*self._asked(row), strict=True)
+        wanted = [source_of(cue.prompt) for cue in asked]
         if method == "recordings":
-            recognised, distance = self.judge.on_recordings([source_of(cue.prompt).name for cue in asked])
-            return Result(row, method, {"class_heard": recognised, "frechet": distance}, [])
+            rates, distance = self.judge.on_recordings([source.name for source in wanted])
+            overall, classes = _heard(row, wanted, rates)
+            return Result(row, method, overall | {"frechet": distance}, [], classes)
         takes = self._takes(row, method, asked)
         work = (delayed(score)(cue, take.audio, cue.rate) for cue, take in zip(asked, takes, strict=True))
-        scored = [scores | take.costs for scores, take in zip(Parallel(self.jobs)(work), takes, strict=True)]
-        # A stand-in for a sound that the soundfont lacks says nothing of the judge.
-        judged = [
-            n
-            for n, cue in enumerate(asked)
-            if method != "ceiling" or source_of(cue.prompt).program is not None
+        scored = [
+            scores | by_kind(scores, cue, source) | take.costs
+            for scores, cue, source, take in zip(Parallel(self.jobs)(work), asked, wanted, takes, strict=True)
         ]
+        details = [
+            {"prompt": cue.prompt, "seed": cue.seed, **origins[n], **scored[n]} for n, cue in enumerate(asked)
+        ]
+        # A stand-in for a sound that the soundfont lacks says nothing of the judge.
+        judged = [n for n, source in enumerate(wanted) if method != "ceiling" or source.program is not None]
+        if not judged:
+            return Result(row, method, average(scored), details)
+        verdicts = [self.judge.hear(takes[n].audio, asked[n].rate) for n in judged]
+        rates = [float(verdict.name == wanted[n].name) for n, verdict in zip(judged, verdicts, strict=True)]
+        for n, verdict, rate in zip(judged, verdicts, rates, strict=True):
+            details[n] |= {"heard_as": verdict.name, "class_heard": rate}
+        overall, classes = _heard(row, [wanted[n] for n in judged], rates)
+        embeddings = np.stack([verdict.embedding for verdict in verdicts])
+        overall["frechet"] = self.judge.distance(embeddings, [wanted[n].name for n in judged])
         sample = [asked[n] for n in judged], [takes[n].audio for n in judged]
-        overall, heard = quality(self.judge, *sample)
-        overall |= {name: metric(*sample) for name, metric in self.metrics.items() if judged}
-        details = [{"prompt": cue.prompt, "seed": cue.seed, **scored[n]} for n, cue in enumerate(asked)]
-        for n, name in zip(judged, heard, strict=True):
-            details[n]["heard_as"] = name
-        return Result(row, method, average(scored) | overall, details)
+        overall |= {name: metric(*sample) for name, metric in self.metrics.items()}
+        return Result(row, method, average(scored) | overall, details, classes)
+
+    def _asked(self, row: str) -> list[Session]:
+        if not ROWS[row].part:
+            rounds = math.ceil(self.count / CUES_A_ROUND)
+            count = rounds * len(ROWS[row].sources) if row == "classes" else self.count
+            return [Session(cue, {}) for cue in cues(row, self.split, count)]
+        if row not in self._sessions:
+            self._sessions[row] = sessions(row, self.excerpts, self.count)
+        return self._sessions[row]
 
     def _takes(self, row: str, method: str, asked: Sequence[Cue]) -> list[Take]:
         if method == "ceiling":
             return [Take(audio, {}) for audio in Parallel(self.jobs)(map(delayed(perform), asked))]
         if method == "gain":
             plain = self._unguided[1] if self._unguided[0] == row else self._takes(row, "unguided", asked)
-            return [
-                Take(ride_gain(cue, take.audio), take.costs) for cue, take in zip(asked, plain, strict=True)
-            ]
+            work = (delayed(ride_gain)(cue, take.audio) for cue, take in zip(asked, plain, strict=True))
+            return [Take(new, old.costs) for new, old in zip(Parallel(self.jobs)(work), plain, strict=True)]
         # Nothing is scored meanwhile, so that the times are the model's own.
         playing = self.play([as_method(cue, method) for cue in asked])
         takes = list(tqdm(playing, desc=f"{row}, {method}", total=len(asked), disable=None, leave=False))
@@ -87,12 +101,8 @@ def as_method(cue: Cue, method: str) -> Cue:
     return replace(cue, recipe=method)
 
 
-def quality(judge: Judge, asked: Sequence[Cue], takes: Sequence[np.ndarray]) -> tuple[Scores, list[str]]:
-    """`class_heard` and `frechet` of takes of the cues `asked`, and the class heard in each."""
-    if not asked:
-        return {}, []
-    wanted = [source_of(cue.prompt).name for cue in asked]
-    verdicts = [judge.hear(audio, cue.rate) for cue, audio in zip(asked, takes, strict=True)]
-    heard = [verdict.name for verdict in verdicts]
-    distance = judge.distance(np.stack([verdict.embedding for verdict in verdicts]), wanted)
-    return {"class_heard": float(np.mean(np.array(heard) == wanted)), "frechet": distance}, heard
+def _heard(row: str, wanted: Sequence[Source], rates: Sequence[float]) -> tuple[Scores, Scores]:
+    """How often the class asked for was heard: in all, and in each family on `classes`; and by class."""
+    pairs = list(zip(wanted, rates, strict=True))
+    families = average({f"{source.family}_heard": rate} for source, rate in pairs if row == "classes")
+    return {"class_heard": float(np.mean(rates))} | families, average({one.name: rate} for one, rate in pairs)

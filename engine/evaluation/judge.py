@@ -113,12 +113,12 @@ class Judge(nn.Module):
         references = [self.references[index].repeat(count, 1) for index, count in mix.items()]
         return frechet_distance(embeddings, torch.cat(references).numpy())
 
-    def on_recordings(self, names: Sequence[str]) -> tuple[float, float]:
-        """Accuracy and distance when held-out recordings stand in for takes of the classes `names`."""
+    def on_recordings(self, names: Sequence[str]) -> tuple[list[float], float]:
+        """Accuracies and distance when held-out recordings stand in for takes of the classes `names`."""
         classes = [NAMES.index(name) for name in names]
         draws = np.random.default_rng(0).integers(REFERENCES, size=(20, len(names)))
         distances = [self.distance(self.references.numpy()[classes, draw], names) for draw in draws]
-        return float(self.recognised[classes].mean()), float(np.mean(distances))
+        return self.recognised[classes].tolist(), float(np.mean(distances))
 
 
 def frechet_distance(first: np.ndarray, second: np.ndarray) -> float:

@@ -25,7 +25,7 @@ BATCH = 64
 PHRASE_FRAMES = WINDOW + 32
 
 
-def train_judge(corpus: Path, path: Path, steps: int = 7000, phrases: int = 500) -> Judge:
+def train_judge(corpus: Path, path: Path, steps: int = 9000, phrases: int = 400) -> Judge:
     """Learn from `phrases` phrases of each class in the train split; save to `path`, with credits beside."""
     train, held_out = (load_recordings(corpus, split) for split in ("train", "test"))
     rows = [one.row for split in (train, held_out) for recordings in split.values() for one in recordings]

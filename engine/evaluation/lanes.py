@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from random import Random
 
 from engine.cue import Curve, Note
@@ -58,6 +58,13 @@ def grid(rng: Random, ramp: bool = False) -> tuple[float, ...]:
     return tuple(beats)
 
 
+def changing_meter(rng: Random) -> tuple[float, ...]:
+    """A bar each of 4/4, 5/4 and 7/8, over and over at 80 to 120 BPM. As in a DAW, 7/8 beats in eighths."""
+    quarter, bars = 60 / rng.uniform(80, 120), rng.sample(([1.0] * 4, [1.0] * 5, [0.5] * 7), 3)
+    times = accumulate((quarter * beat for bar in 2 * bars for beat in bar), initial=0.0)
+    return tuple(time for time in times if time < SECONDS)
+
+
 def scattered_hits(rng: Random) -> tuple[float, ...]:
     """Irregular hits, from a flurry to a few."""
     longest = rng.uniform(0.5, 1.6)
@@ -86,6 +93,13 @@ def tune(rng: Random, compass: tuple[int, int], rests: float) -> tuple[Note, ...
             spans.append((time, time + max(gate * length * beat, length * beat - 0.1)))
             time += length * beat
     return _pitched(rng, compass, spans, bends=0.15)
+
+
+def run(rng: Random, compass: tuple[int, int]) -> tuple[Note, ...]:
+    """Sixteenth notes at 120 BPM, broken by an occasional long note, which may bend."""
+    gate, figures = rng.choice((1.0, 0.95)), [[0.125] * 4] * 5 + [[0.5]]
+    starts = accumulate((length for _ in range(16) for length in rng.choice(figures)), initial=0.0)
+    return _pitched(rng, compass, [(a, a + gate * (b - a)) for a, b in pairwise(starts)], bends=0.5)
 
 
 def line_on(rng: Random, compass: tuple[int, int], starts: tuple[float, ...]) -> tuple[Note, ...]:

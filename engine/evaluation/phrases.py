@@ -30,13 +30,12 @@ class Recording(NamedTuple):
 Grain = tuple[float, np.ndarray]  # start in seconds, audio
 
 
-def load_recordings(corpus: Path, split: str) -> dict[str, list[Recording]]:
+def load_recordings(corpus: Path, split: str, wanted: Sequence[Source] = ()) -> dict[str, list[Recording]]:
     """Each class's recordings in one split of a corpus, without those under a non-commercial licence."""
     rows = usable_rows(corpus, split)
     found = {}
-    for source in SOURCES:
-        categories = source.recorded_as or (source.name,)
-        found[source.name] = [_load(corpus, row) for row in rows if row["category"] in categories]
+    for source in wanted or SOURCES:
+        found[source.name] = [_load(corpus, row) for row in rows if source.is_recorded_in(row)]
         if not found[source.name]:
             raise CueLatchError(f"The corpus has no {source.name} recordings in its {split} split.")
     return found
@@ -44,7 +43,8 @@ def load_recordings(corpus: Path, split: str) -> dict[str, list[Recording]]:
 
 def phrase(source: Source, recordings: Sequence[Recording], seconds: float, rng: Random) -> np.ndarray:
     """`seconds` of the class, each recording repitched by a few semitones at most."""
-    arrange = {"held": _line, "plucked": _line, "drums": _groove, "ambience": _bed}.get(source.kind, _events)
+    others = {"drums": _groove, "ambience": _bed}
+    arrange = _line if source.family == "instruments" else others.get(source.kind, _events)
     audio = np.zeros(round(seconds * RATE), np.float32)
     for start, grain in arrange(source, recordings, seconds, rng):
         span = audio[round(start * RATE) :][: len(grain)]
@@ -69,7 +69,7 @@ def _grain(audio: np.ndarray, semitones: float, seconds: float, release: float =
 
 def _line(source: Source, notes: Sequence[Recording], seconds: float, rng: Random) -> Iterator[Grain]:
     low, high = source.compass
-    notes = [note for note in notes if low - 5 <= note.pitch <= high + 5] or notes
+    notes = [note for note in notes if low - 12 <= note.pitch <= high + 12] or notes
     pace = rng.choice((0.15, 0.25, 0.35, 0.5, 1.0, 4.0))
     gate, release = rng.choice((0.7, 0.9, 1.0, 1.0)), rng.uniform(0.02, 0.4)
     skip = rng.choice((0.0, 0.0, 0.1, 0.4)) if source.kind == "held" else 0.0  # legato has no attack

@@ -15,6 +15,7 @@ class Row:
     lanes: tuple[str, ...]
     sources: tuple[Source, ...]
     methods: tuple[str, ...] = ("unguided", "fast", "paper", "ceiling")
+    part: str = ""  # melody, chords, drums or tempo: what the row cuts from MIDI files, if it does
 
 
 WITH_GAIN = ("unguided", "gain", "fast", "paper", "ceiling")
@@ -26,18 +27,31 @@ TONGUED = sources("clarinet", "bassoon", "saxophone", "trumpet", "trombone", "tu
 ROWS = {
     "volume": Row(("volume",), sources("held", "ambience"), ALL_WITH_GAIN),
     "notes": Row(("notes",), sources("held", "plucked"), ALL_RECIPES),
+    "notes-fast": Row(("notes",), sources("held", "plucked")),
     "chords": Row(("notes",), CHORDAL),
     "hits": Row(("hits",), sources("drums", "impact")),
     "grid": Row(("grid",), DRUMS, ALL_RECIPES),
     "grid-ramp": Row(("grid",), DRUMS),
+    "grid-meter": Row(("grid",), DRUMS),
     "volume+notes": Row(("volume", "notes"), sources("held"), ALL_WITH_GAIN),
+    "volume+notes-fast": Row(("volume", "notes"), sources("held")),
+    "volume+chords": Row(("volume", "notes"), CHORDAL),
+    "notes+grid": Row(("notes", "grid"), TONGUED + sources("plucked")),
+    "hits+grid": Row(("hits", "grid"), DRUMS),
     "volume+grid": Row(("volume", "grid"), DRUMS, ALL_WITH_GAIN),
     "volume+notes+grid": Row(("volume", "notes", "grid"), TONGUED + sources("plucked"), WITH_GAIN),
     "volume+hits+grid": Row(("volume", "hits", "grid"), DRUMS, WITH_GAIN),
     "flat-pluck": Row(("volume", "notes"), sources("plucked"), ("no-volume", "fast", "paper", "ceiling")),
     "flat-steps": Row(("volume",), sources("footsteps")),
-    "classes": Row((), SOURCES, ("unguided", "ceiling")),
+    "classes": Row((), SOURCES + 5 * DRUMS, ("unguided", "ceiling")),  # drums are a family of one class
+    "midi-melody+volume": Row(("volume", "notes"), sources("held"), part="melody"),
+    "midi-melody+grid": Row(("notes", "grid"), sources("held", "plucked"), part="melody"),
+    "midi-chords+volume": Row(("volume", "notes"), CHORDAL, part="chords"),
+    "midi-drums+grid": Row(("hits", "grid"), DRUMS, part="drums"),
+    "midi-grid+volume": Row(("volume", "grid"), DRUMS, part="tempo"),
+    "midi-melody+volume+grid": Row(("volume", "notes", "grid"), sources("held", "plucked"), part="melody"),
 }
+MIDI_ROWS = tuple(name for name, row in ROWS.items() if row.part)
 METHODS = ("unguided", "no-volume", "gain", *RECIPES, "ceiling")
 # The rows of the LatCH paper's Table 1, in its order, with its names for their controls.
 TABLE_ONE = {
@@ -51,24 +65,38 @@ PUBLISHED_METRICS = ("fd_openl3", "kl_passt", "clap")
 
 
 def cues(row: str, split: str, count: int) -> list[Cue]:
-    """The row's first `count` cues: raw, with the `fast` recipe. The classes take turns."""
+    """A generated row's first `count` cues: raw, with the `fast` recipe. Classes and wordings take turns."""
     order = Random(f"{row}/{split}").sample(ROWS[row].sources, len(ROWS[row].sources))
-    return [_cue(row, split, order[n % len(order)], Random(f"{row}/{split}/{n}")) for n in range(count)]
+    return [
+        _cue(
+            row, split, order[n % len(order)], Random(f"{row}/{split}/{n}"), n // len(order) + n % len(order)
+        )
+        for n in range(count)
+    ]
 
 
-def _cue(row: str, split: str, source: Source, rng: Random) -> Cue:
+def seed_for(split: str, rng: Random) -> int:
+    return rng.randrange(2**29) * len(SPLITS) + SPLITS.index(split)
+
+
+def _cue(row: str, split: str, source: Source, rng: Random, turn: int) -> Cue:
+    prompts = source.prompts(split)
     followed = ROWS[row].lanes
     volume: Curve = ()
     notes: tuple[Note, ...] = ()
     hits: tuple[float, ...] = ()
     beats = lanes.grid(rng, ramp=row == "grid-ramp") if "grid" in followed else ()
+    if row == "grid-meter":
+        beats = lanes.changing_meter(rng)
     if "volume" in followed:
         volume = lanes.flat_volume(rng) if row.startswith("flat") else lanes.drawn_volume(rng)
     if "hits" in followed:
         hits = lanes.marking(rng, beats) if beats else lanes.scattered_hits(rng)
     if row == "flat-pluck":
         notes = lanes.plucks(rng, source.compass)
-    elif row == "chords":
+    elif row.endswith("fast"):
+        notes = lanes.run(rng, source.compass)
+    elif row.endswith("chords"):
         notes = lanes.chords(rng, source.compass)
     elif "notes" in followed and beats:
         notes = lanes.line_on(rng, source.compass, lanes.marking(rng, beats))
@@ -76,9 +104,9 @@ def _cue(row: str, split: str, source: Source, rng: Random) -> Cue:
         # A rest takes over a second out of the volume score, so there are fewer under that lane.
         notes = lanes.tune(rng, source.compass, rests=0.06 if volume else 0.2)
     return Cue(
-        prompt=rng.choice(source.prompts(split)),
+        prompt=prompts[turn % len(prompts)],
         seconds=lanes.SECONDS,
-        seed=rng.randrange(2**29) * len(SPLITS) + SPLITS.index(split),
+        seed=seed_for(split, rng),
         volume=volume,
         notes=notes,
         hits=hits,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from statistics import fmean, median
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from engine.cue import Cue
 from engine.curves import lane_at
+from engine.evaluation.sources import Source
 from engine.meters import events, measure, volume
 from engine.meters.sound import RATE, Sound
 
@@ -20,6 +22,16 @@ SHORT_FRAME, SHORT_HOP = 2205, 441  # 50 ms levels, which show what the volume m
 NOTE_END = 0.15  # seconds at each end of a note in which its level is read
 LONG_NOTE = 1.0
 BY_MEDIAN = ("_ms", "_cents", "seconds")  # endings of the names of scores that have long tails
+
+
+@dataclass(frozen=True)
+class Result:
+    row: str
+    method: str
+    scores: Scores
+    takes: list[dict[str, float | str]]  # each take's prompt, seed, class heard and scores
+    classes: Scores = field(default_factory=dict)  # how often each class was heard when it was asked for
+    maker: str = ""  # the model and device
 
 
 def score(cue: Cue, audio: np.ndarray, rate: int) -> Scores:
@@ -37,6 +49,18 @@ def score(cue: Cue, audio: np.ndarray, rate: int) -> Scores:
     if "grid" in cue.follow and find_spec("essentia"):
         scores["blind_beat_f"] = blind_beat_f(cue, sound)
     return scores
+
+
+def by_kind(scores: Scores, cue: Cue, source: Source) -> Scores:
+    """Volume error, beat F and the miss of note starts again, under names that pool only over like sounds."""
+    names = {"grid.drums_f" if source.kind == "drums" else "grid.lines_f": "grid.beat_f"}
+    names["volume.sustained_db2" if source.sustains else "volume.decaying_db2"] = "volume.error_db2"
+    names["notes.held_ms" if source.sustains else "notes.struck_ms"] = "notes.miss_ms"
+    if source.sustains and len(dict(cue.volume)) < len(cue.volume):  # a repeated time is a jump
+        names["volume.stepped_db2"] = "volume.error_db2"
+    elif source.sustains:
+        names["volume.drawn_db2"] = "volume.error_db2"
+    return {name: scores[original] for name, original in names.items() if original in scores}
 
 
 def average(takes: Iterable[Mapping[str, float]]) -> Scores:

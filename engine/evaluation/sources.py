@@ -2,103 +2,119 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
+from engine.evaluation.wordings import WORDINGS
+
 SPLITS = ("tune", "test")
+FAMILIES = ("instruments", "drums", "foley")
 
 
 @dataclass(frozen=True)
 class Source:
     name: str
-    kind: str  # held or plucked (instruments), drums, ambience, call (a long event) or impact (a short one)
-    wordings: str  # prompts between bars, dealt to the splits in turn
+    # Instruments are held, plucked, or brief (too soon gone to score a note's pitch). Then come drums,
+    # and Foley: an ambience, a call (a long event) or an impact (a short one).
+    kind: str
     program: int | None = None  # General MIDI, from 0; None where the soundfont has no such sound
     compass: tuple[int, int] = (60, 60)  # lowest and highest MIDI note
     recorded_as: tuple[str, ...] = ()  # the corpus's categories, where they are not just `name`
+    captioned: str = ""  # a pattern that their captions hold, where a category has other sounds too
+
+    @property
+    def family(self) -> str:
+        if self.kind in ("held", "plucked", "brief"):
+            return "instruments"
+        return "drums" if self.kind == "drums" else "foley"
+
+    @property
+    def sustains(self) -> bool:
+        return self.kind in ("held", "ambience")
+
+    def is_recorded_in(self, row: dict[str, str]) -> bool:
+        """Whether a row of a corpus is of this class."""
+        categories = self.recorded_as or (self.name,)
+        return row["category"].lower() in categories and bool(re.search(self.captioned, row["caption"]))
 
     def prompts(self, split: str) -> list[str]:
-        return self.wordings.split("|")[SPLITS.index(split) :: len(SPLITS)]
+        return WORDINGS[self.name].split("|")[SPLITS.index(split) :: len(SPLITS)]
 
 
+DRUM_PARTS = ("kick", "snare", "hi-hat", "tom", "cymbal", "drum loop")
 SOURCES = (
-    Source("piano", "plucked", "a piano line|piano|acoustic piano|grand piano melody", 0, (48, 84)),
-    Source(
-        "electric piano",
-        "plucked",
-        "electric piano line|electric piano|e-piano|mellow electric piano",
-        4,
-        (48, 79),
-    ),
-    Source(
-        "acoustic guitar",
-        "plucked",
-        "picked acoustic guitar|acoustic guitar|an acoustic guitar line|fingerpicked acoustic guitar",
-        25,
-        (43, 72),
-        ("acoustic guitar", "nylon-string guitar"),
-    ),
-    Source(
-        "electric guitar",
-        "plucked",
-        "electric guitar line|clean electric guitar|an electric guitar|electric guitar melody",
-        27,
-        (43, 76),
-    ),
-    Source(
-        "electric bass",
-        "plucked",
-        "bass guitar line|electric bass|fingered electric bass|bass guitar",
-        33,
-        (29, 53),
-    ),
-    Source("harp", "plucked", "plucked harp|harp|a harp line|concert harp", 46, (48, 84)),
-    Source("organ", "held", "an organ|organ|organ line|pipe organ", 19, (48, 77)),
-    Source("accordion", "held", "an accordion|accordion|accordion line|solo accordion", 21, (53, 79)),
-    Source("violin", "held", "bowed violin|violin|a violin line|solo violin", 40, (57, 86)),
-    Source("cello", "held", "a cello|bowed cello|cello line|solo cello", 42, (38, 67)),
-    Source("flute", "held", "a flute|flute|flute line|concert flute", 73, (62, 91)),
-    Source("clarinet", "held", "a clarinet|clarinet|clarinet line|solo clarinet", 71, (52, 81)),
-    Source("bassoon", "held", "a bassoon|bassoon|bassoon line|solo bassoon", 70, (41, 67)),
-    Source("saxophone", "held", "a saxophone|saxophone|sax line|tenor sax", 66, (46, 75)),
-    Source("trumpet", "held", "a trumpet|trumpet|trumpet line|solo trumpet", 56, (55, 81)),
-    Source("trombone", "held", "a trombone|trombone|trombone line|solo trombone", 57, (41, 66)),
-    Source("tuba", "held", "a tuba|tuba|tuba line|solo tuba", 58, (31, 55)),
-    Source(
-        "singing voice", "held", "a singing voice|a man singing ah|sung aah|male vocal, aah", 52, (43, 60)
-    ),
-    Source(
-        "drums",
-        "drums",
-        "drum beat|drum groove|a rock beat on a drum kit|a steady drum kit beat|k"
-        "ick, snare and hi-hat pattern|drum loop|a drummer keeping time|acoustic drums playing a groove",
-        0,
-        recorded_as=("kick", "snare", "hi-hat", "tom", "cymbal", "drum loop"),
-    ),
-    Source("rain", "ambience", "rain falling|rain|heavy rain|steady rainfall"),
-    Source("fire", "ambience", "a fire burning|crackling fire|log fire|campfire"),
-    Source(
-        "sea waves", "ambience", "sea waves|ocean waves|waves on the shore|waves breaking on a beach", 122
-    ),
-    Source("helicopter", "ambience", "a helicopter|helicopter|helicopter rotor|helicopter hovering", 125),
-    Source("chainsaw", "ambience", "a chainsaw|chainsaw|chainsaw cutting wood|a chainsaw running"),
-    Source("birds", "call", "birds chirping|birdsong|small birds tweeting|birds singing", 123),
-    Source("dog", "call", "dog barks|a dog barking|barking|dog"),
-    Source("rooster", "call", "rooster|a rooster crowing|a cock crowing|rooster at dawn"),
-    Source("baby", "call", "crying baby|a baby crying|an infant wailing|newborn cries"),
-    Source("sneeze", "call", "a sneeze|someone sneezing|sneezes|a person sneezes"),
-    Source("whoosh", "call", "a whoosh|whoosh|swish through the air|fast swooshes"),
-    Source("door", "call", "a door|door opening and closing|a door shuts|closing a door"),
-    Source("clock tick", "impact", "clock ticks|a clock ticking|ticking|tick of a wall clock"),
-    Source("footsteps", "impact", "someone walking|footsteps|steps on a floor|slow footsteps"),
-    Source("impact metal", "impact", "metal impact|metal hits|a metallic clang|striking metal"),
-    Source("impact wood", "impact", "wood impact|wooden hits|a knock on wood|striking a wooden plank"),
-    Source("gunshot", "impact", "a gunshot|gunshots|gun firing|shots from a gun", 127),
+    Source("piano", "plucked", 0, (48, 84)),
+    Source("electric piano", "plucked", 4, (48, 79)),
+    Source("acoustic guitar", "plucked", 25, (43, 72), ("acoustic guitar", "nylon-string guitar")),
+    Source("electric guitar", "plucked", 27, (43, 76)),
+    Source("electric bass", "plucked", 33, (29, 53)),
+    Source("upright bass", "plucked", 32, (29, 53), ("double bass", "upright bass"), "plucked|pizz"),
+    Source("harp", "plucked", 46, (48, 84)),
+    Source("harpsichord", "plucked", 6, (43, 84)),
+    Source("vibraphone", "plucked", 11, (53, 86)),
+    Source("banjo", "brief", 105, (48, 72)),
+    Source("pizzicato", "brief", 45, (40, 76), ("cello", "strings"), "pizzicato"),
+    Source("marimba", "brief", 12, (48, 84)),
+    Source("xylophone", "brief", 13, (67, 96)),
+    Source("glockenspiel", "brief", 9, (79, 98)),
+    Source("kalimba", "brief", 108, (59, 84)),
+    Source("organ", "held", 19, (48, 77)),
+    Source("accordion", "held", 21, (53, 79)),
+    Source("harmonica", "held", 22, (60, 86)),
+    Source("violin", "held", 40, (57, 86), captioned="bowed"),
+    Source("cello", "held", 42, (38, 67), captioned="bowed"),
+    Source("double bass", "held", 43, (31, 55), captioned="bowed"),
+    Source("tremolo strings", "held", 44, (43, 79), ("strings",), "tremolo"),
+    Source("flute", "held", 73, (62, 91)),
+    Source("clarinet", "held", 71, (52, 81)),
+    Source("bassoon", "held", 70, (41, 67)),
+    Source("saxophone", "held", 66, (46, 75)),
+    Source("trumpet", "held", 56, (55, 81)),
+    Source("trombone", "held", 57, (41, 66)),
+    Source("french horn", "held", 60, (43, 72)),
+    Source("tuba", "held", 58, (31, 55)),
+    Source("singing voice", "held", 52, (43, 64)),
+    Source("drums", "drums", 0, recorded_as=DRUM_PARTS),
+    Source("rain", "ambience"),
+    Source("fire", "ambience"),
+    Source("sea waves", "ambience", 122),
+    Source("wind", "ambience"),
+    Source("water", "ambience"),
+    Source("helicopter", "ambience", 125),
+    Source("chainsaw", "ambience"),
+    Source("engine", "ambience"),
+    Source("crowd", "ambience"),
+    Source("insects", "ambience"),
+    Source("siren", "call"),
+    Source("car horn", "call"),
+    Source("train", "call"),
+    Source("birds", "call", 123),
+    Source("crow", "call"),
+    Source("dog", "call"),
+    Source("cat", "call"),
+    Source("sheep", "call"),
+    Source("rooster", "call"),
+    Source("baby", "call"),
+    Source("sneeze", "call"),
+    Source("thunder", "call"),
+    Source("explosion", "call"),
+    Source("whoosh", "call"),
+    Source("door", "call"),
+    Source("creak", "call"),
+    Source("glass break", "call"),
+    Source("laser", "call"),
+    Source("cards and dice", "call"),
+    Source("clock tick", "impact"),
+    Source("footsteps", "impact"),
+    Source("impact metal", "impact"),
+    Source("impact wood", "impact"),
+    Source("gunshot", "impact", 127),
 )
-_BY_PROMPT = {prompt: source for source in SOURCES for split in SPLITS for prompt in source.prompts(split)}
+_BY_PROMPT = {prompt: one for one in SOURCES for prompt in (one.name, *WORDINGS[one.name].split("|"))}
 
 
 def source_of(prompt: str) -> Source:
-    """The class that one of the evaluation's prompts asks for."""
+    """The class that one of the evaluation's prompts, or its own name, asks for."""
     return _BY_PROMPT[prompt]
 
 

@@ -3,27 +3,51 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
-from engine.evaluation.rows import ROWS
+from engine.evaluation.rows import MIDI_ROWS, ROWS
+from engine.evaluation.scoring import Result, Scores, average
+from engine.evaluation.sources import FAMILIES
 
-Table = Mapping[tuple[str, str], Mapping[str, float]]  # (row, method) -> scores
+Results = Mapping[tuple[str, str], Result]  # by row and method
 
-MAIN_SCORES = {
-    "volume": "volume.error_db2",
-    "notes": "notes.pitch_accuracy",
-    "chords": "notes.chord_tones",
-    "hits": "hits.onset_f",
-    "grid": "grid.beat_f",
+# The rows whose takes are pooled.
+GROUPS = {
+    "MIDI cues": MIDI_ROWS,
+    "generated cues": tuple(
+        name for name, row in ROWS.items() if row.lanes and not row.part and not name.startswith("flat")
+    ),
 }
+
+
+class Target(NamedTuple):
+    words: str
+    limit: float | None  # None where only the soundfont or `paper` sets one
+    share: bool = False  # a score up to 1, whose error is what it lacks; otherwise the score is the error
+
+
+TARGETS = {
+    "volume.sustained_db2": Target("volume error on sustained sounds, dB²", 0.35),
+    "volume.drawn_db2": Target("volume error under drawn lanes alone, dB²", 0.35),
+    "notes.pitch_accuracy": Target("pitch accuracy", None, share=True),
+    "notes.tuning_cents": Target("tuning error, cents", 8),
+    "notes.miss_ms": Target("miss of note starts, ms", 5),
+    "notes.struck_ms": Target("miss of struck notes alone, ms", 5),
+    "notes.chord_tones": Target("chord tones heard", 0.85, share=True),
+    "hits.onset_f": Target("onset F", None, share=True),
+    "hits.miss_ms": Target("miss of hits, ms", 5),
+    "grid.drums_f": Target("beat F of drums", 0.98, share=True),
+    "grid.lines_f": Target("beat F of melodies", None, share=True),
+}
+ALLOWANCE = 0.02  # below the soundfont, for scores on which it falls well short of 1
 SHAPE_SCORES = (
     ("flat-pluck", "no-volume", "short_fall_db", "fall within short plucks"),
     ("flat-pluck", "no-volume", "long_fall_db", "fall within long plucks"),
     ("flat-steps", "unguided", "gap_db", "depth of gaps between footsteps"),
 )
 KEPT_SHARE = 0.5  # of a decay or a gap, in dB, for it to count as kept
-STEERING_ROWS = [row for row in ROWS if row != "classes" and not row.startswith("flat")]
 
 
 class Check(NamedTuple):
@@ -31,59 +55,84 @@ class Check(NamedTuple):
     value: float  # NaN when a row or method that it needs was not run
     limit: float
     at_most: bool
+    ceiling: float = math.nan  # the soundfont's own figure
 
     @property
     def met(self) -> bool:
         return self.value <= self.limit if self.at_most else self.value >= self.limit
 
 
-def checks(table: Table) -> list[Check]:
-    """Every check that the rows and methods in `table` allow."""
-    return [check for check in _checks(table) if not math.isnan(check.value)]
+def pooled(results: Results, rows: Sequence[str], method: str, beside: str | None = None) -> Scores:
+    """A method's scores over all its takes in `rows`, or in those of them that `beside` played too."""
+    played = [
+        results[row, method] for row in rows if {(row, method), (row, beside or method)} <= results.keys()
+    ]
+    takes = [take for result in played for take in result.takes]
+    scores = average({k: v for k, v in take.items() if not isinstance(v, str)} for take in takes)
+    distances = [result.scores["frechet"] for result in played if "frechet" in result.scores]
+    return (
+        scores
+        | ({"cues": len(takes)} if takes else {})
+        | ({"frechet": fmean(distances)} if distances else {})
+    )
 
 
-def _checks(table: Table) -> Iterator[Check]:
-    def get(row: str, name: str, method: str = "fast") -> float:
-        return table.get((row, method), {}).get(name, math.nan)
+def checks(results: Results) -> list[Check]:
+    """Every check that the rows and methods in `results` allow."""
+    found = [
+        check._replace(measure=f"{group}: {check.measure}")
+        for group, rows in GROUPS.items()
+        for check in _steering(results, rows)
+    ]
+    found.append(
+        _near_ceiling(results, ["notes-fast"], "notes.pitch_accuracy", "pitch accuracy of sixteenths")
+    )
+    found += _sound(results)
+    return [check for check in found if not math.isnan(check.value + check.limit)]
 
-    def error(row: str, lane: str, method: str = "fast") -> float:
-        value = get(row, MAIN_SCORES[lane], method)
-        return value if lane == "volume" else 1 - value
 
-    yield Check("volume error, dB²", error("volume", "volume"), 1.4, True)
-    yield Check("pitch accuracy", get("notes", MAIN_SCORES["notes"]), 0.88, False)
-    yield Check("beat F", get("grid", MAIN_SCORES["grid"]), 0.9, False)
-    yield Check("beat F under a tempo ramp", get("grid-ramp", MAIN_SCORES["grid"]), 0.9, False)
-    for row in STEERING_ROWS:
-        for lane in ROWS[row].lanes if "+" in row else ():
-            growth = _ratio(error(row, lane), error(lane, lane))
-            yield Check(f"{row}: {lane} error over that of the lane alone", growth, 2, True)
+def _pair(results: Results, rows: Sequence[str], name: str, other: str) -> list[float]:
+    """A score of `fast` and of another method, on the cues that both played."""
+    return [
+        pooled(results, rows, *methods).get(name, math.nan) for methods in (("fast", other), (other, "fast"))
+    ]
+
+
+def _near_ceiling(results: Results, rows: Sequence[str], name: str, words: str) -> Check:
+    ours, ceiling = _pair(results, rows, name, "ceiling")
+    return Check(words, ours, ceiling - ALLOWANCE, False, ceiling)
+
+
+def _steering(results: Results, rows: Sequence[str]) -> Iterator[Check]:
+    fast = pooled(results, rows, "fast")
+    for name in ("notes.pitch_accuracy", "grid.lines_f"):
+        yield _near_ceiling(results, rows, name, TARGETS[name].words)
+    for name, (words, limit, share) in TARGETS.items():
+        if limit is not None:
+            yield Check(
+                words, fast.get(name, math.nan), limit, not share, _pair(results, rows, name, "ceiling")[1]
+            )
+    for name, (words, _, share) in TARGETS.items():
+        errors = [1 - score if share else score for score in _pair(results, rows, name, "paper")]
+        yield Check(f"error over that of paper, in {words.split(',')[0]}", _ratio(*errors), 0.5, True)
+    ours, unguided = _pair(results, rows, "class_heard", "unguided")
+    yield Check("class heard, against unguided", ours, unguided, False)
+    ours, unguided = _pair(results, rows, "frechet", "unguided")
+    yield Check("Fréchet, against unguided", ours, unguided, True)
+    yield Check("seconds for an 8 s take", fast.get("seconds", math.nan), 1, True)
+
+
+def _sound(results: Results) -> Iterator[Check]:
     for row, against, name, words in SHAPE_SCORES:
-        kept = _ratio(get(row, name), get(row, name, against))
+        kept = _ratio(*_pair(results, [row], name, against))
         yield Check(f"{words} under a flat lane, over {against}", kept, KEPT_SHARE, False)
-    yield Check("class heard, unguided, every class", get("classes", "class_heard", "unguided"), 0.7, False)
-
-    def pooled(name: str, method: str, also: str) -> float:
-        """The mean over the steering rows that both methods played."""
-        values = [
-            get(row, name, method) for row in STEERING_ROWS if {(row, method), (row, also)} <= table.keys()
-        ]
-        return sum(values) / len(values) if values else math.nan
-
-    yield Check("class heard, mean of rows", pooled("class_heard", "fast", "fast"), 0.7, False)
-    lost = pooled("class_heard", "unguided", "fast") - pooled("class_heard", "fast", "unguided")
-    yield Check("class heard, unguided minus fast", lost, 0.1, True)
-    for row in STEERING_ROWS:
-        if "+" not in row:
-            lane = row if row in MAIN_SCORES else ROWS[row].lanes[0]
-            excess = error(row, lane) - error(row, lane, "paper")
-            yield Check(f"{row}: error of fast minus that of paper", excess, 0, True)
-    speed_up = pooled("seconds", "paper", "fast") / pooled("seconds", "fast", "paper")
-    yield Check("time of paper over that of fast", speed_up, 5, False)
-    yield Check("seconds for an 8 s take", pooled("seconds", "fast", "fast"), 3, True)
+    if {("classes", "unguided"), ("classes", "recordings")} <= results.keys():
+        for family in FAMILIES:
+            rates = (results["classes", one].scores[f"{family}_heard"] for one in ("unguided", "recordings"))
+            yield Check(f"{family}: class heard, over that of recordings", _ratio(*rates), 0.8, False)
 
 
 def _ratio(value: float, base: float) -> float:
     if base == 0:
-        return value * math.inf if value else 1.0
+        return value * math.inf if value else 0.0
     return value / base
