@@ -36,12 +36,14 @@ class Rendering:
 
 
 class Renderer:
-    def __init__(self, model: str | None = None, device: str | None = None, adapter: str | None = None) -> None:
+    def __init__(
+        self, model: str | None = None, device: str | None = None, adapter: str | None = None
+    ) -> None:
         name, place = model or default_model(), pick_device(device)
         try:
             with enough_memory(place, "close other programs, or use a smaller model"):
                 self.backbone = load_backbone(name, place)
-                self.prepared = Prepared(self.backbone)
+                self.prepared = Prepared(self.backbone, adapter)
         except CueLatchError as error:
             if model or name == BUILT_IN:
                 raise
@@ -72,7 +74,7 @@ class Renderer:
                 batch = plan.sample(seeds, report).audio
             for seed, audio in zip(seeds, batch.cpu().numpy(), strict=True):
                 takes.append(Sound(self._deliver(audio.T, plan), cue.rate, seed))
-        return Rendering(takes, self.prepared.notices(cue) + self._notices(cue, takes))
+        return Rendering(takes, self.prepared.notices(cue) + self._notices(plan, takes))
 
     def _deliver(self, audio: np.ndarray, plan: Plan) -> np.ndarray:
         cue = plan.cue
@@ -89,8 +91,12 @@ class Renderer:
             audio = finish(audio, cue.rate, cue, plan.canvas.fall, usual.error if usual else 0.0)
         return np.pad(audio, ((0, samples - len(audio)), (0, 0)))
 
-    def _notices(self, cue: Cue, takes: list[Sound]) -> list[str]:
-        notices = []
+    def _notices(self, plan: Plan, takes: list[Sound]) -> list[str]:
+        cue, notices = plan.cue, []
+        if cue.avoid and plan.scale == 1:
+            notices.append("The text scale is 1, so the text to avoid has no effect; raise --text-scale.")
+        if not plan.told and (cue.dynamics_scale, cue.timbre_scale) != (None, None):
+            notices.append("No adapter steered this take, so its dynamics and timbre scales had no effect.")
         if cue.seconds + cue.tail > window_seconds(self.backbone):
             longest = stated_window(self.backbone)
             notices.append(f"This model makes up to {longest}, so the rest of the tail is silent.")

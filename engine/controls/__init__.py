@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from types import ModuleType
 
-from engine.controls import chords, grid, hits, notes, volume
+from engine.controls import brightness, chords, grid, hits, notes, sketch, timbre, volume
 from engine.controls.control import played
 from engine.cue import Cue
 
-# Volume comes last, since its rough sound is a gain on the others'.
-CONTROLS = {"notes": notes, "chords": chords, "hits": hits, "grid": grid, "volume": volume}
+# The rough sounds of the sketch and of volume are gains on those before them.
+CONTROLS = {
+    control.__name__.rpartition(".")[2]: control
+    for control in (notes, chords, hits, grid, sketch, volume, brightness, timbre)
+}
+TEACHERS = {control.FEATURE: control for control in CONTROLS.values() if control is not sketch}
 
 
 def steering(cue: Cue) -> dict[str, ModuleType]:

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from engine.controls.control import power_spectra
+from engine.controls import volume
+from engine.controls.control import Canvas, Distance, overshoot, power_spectra
+from engine.cue import Cue
+from engine.models.heads import Features
 
+LANE, TERMS = "brightness", ("brightness",)
 FEATURE, SIZE, LOGITS = "centroid", 2, False
+LISTENS, ROUGH = (FEATURE,), False
+SPAN = 0.5  # seconds over which a drawn lane is met, so that attacks stay brighter than decays
 WINDOW = 0.0464  # seconds
 CENTRE = 2000.0  # Hz; the head works in octaves from here
 
@@ -23,3 +30,22 @@ def teach(audio: Tensor, rate: int, hop: int) -> Tensor:
 
 def head_loss(guess: Tensor, truth: Tensor) -> Tensor:
     return 0.5 * F.smooth_l1_loss(guess, truth, beta=0.1)
+
+
+def as_asked(canvas: Canvas, reach: int) -> Distance:
+    """Wherever there is sound, its centroid over `reach` frames each way is the contour's."""
+
+    def distance(features: Features) -> Tensor:
+        counts, error = volume.audible(features), (features[FEATURE] - canvas.contours[FEATURE]).mean(2)
+        mean = volume.smooth(error * counts, reach) / volume.smooth(counts, reach)
+        return (overshoot(2 * mean.abs()) * counts).sum(1)
+
+    return distance
+
+
+def distances(cue: Cue, canvas: Canvas) -> dict[str, Distance]:
+    return {"brightness": as_asked(canvas, canvas.count(SPAN / 2))}
+
+
+def rough(cue: Cue, canvas: Canvas, audio: np.ndarray) -> np.ndarray:
+    return audio

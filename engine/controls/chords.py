@@ -17,7 +17,7 @@ from engine.models.heads import Features
 
 LANE, TERMS = "notes", ("chroma",)
 FEATURE, SIZE, LOGITS = "chroma", 12, True
-LISTENS, ROUGH = False, True
+LISTENS, ROUGH = (), True
 WINDOW = 0.186  # seconds
 SILENCE = 3e-4  # an amplitude
 ON, OFF = 0.7, -0.7  # the least logit of a chord tone, and the most of any other

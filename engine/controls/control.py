@@ -5,17 +5,18 @@ FEATURE, SIZE    the name of its head's output, and how many values that has in 
 teach            audio, [batch, channels, samples], to that feature; end-to-end guidance needs its gradient
 LOGITS           whether the head gives logits of what `teach` gives
 head_loss        how the head learns it, as a mean over the batch
-LISTENS          whether `teach` is cheap enough to correct the head while sampling
+LISTENS          the features whose teachers correct their heads while it steers
 distances, TERMS its lane to distances on the heads' outputs, and all their names
 rough, ROUGH     adds its lane to a crude sound, and whether that is enough for sampling to start from
 
-Its score comes from the meter of its lane, which shares nothing with `teach`.
+The sketch has no feature of its own. A control's score comes from the meter of its lane,
+which shares nothing with `teach`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 
 import numpy as np
@@ -40,6 +41,7 @@ class Canvas:
     hop: int
     device: torch.device
     fall: float = 0.0  # dB a second that the prompt's sound loses by itself; 0 if it sustains
+    contours: dict[str, Tensor] = field(default_factory=dict)  # what recordings and a brightness lane ask for
 
     def times(self, steps: int = 1) -> np.ndarray:
         """The middle, in seconds, of each of `steps` equal parts of every frame."""

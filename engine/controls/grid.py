@@ -14,7 +14,7 @@ from engine.models.heads import Features
 
 LANE, TERMS = "grid", ("beats", "pulse")
 FEATURE, SIZE, LOGITS = "pulse", 2, True
-LISTENS, ROUGH = False, True
+LISTENS, ROUGH = (), True
 STRONG = 1.5  # the least onset logit on a beat
 DIVISIONS = (0.5,)  # where else in a beat an attack may fall
 

@@ -17,7 +17,7 @@ from engine.models.heads import Features
 
 LANE, TERMS = "hits", ("hits",)
 FEATURE, SIZE, LOGITS = "onset", 8, True
-LISTENS, ROUGH = False, True
+LISTENS, ROUGH = (), True
 STRONG, CALM = 1.5, -2.5  # the least onset logit at a hit, and the most between hits
 FAINTEST_DB = 2.0  # under the usual level
 FALLS = (30.0, 60.0)  # dB a second: bounds on the decay asked for between hits
@@ -87,14 +87,15 @@ def distances(cue: Cue, canvas: Canvas) -> dict[str, Distance]:
     return {"hits": together(attacks, strokes(cue, canvas, cue.hits, alone=not starts))}
 
 
+def noise(samples: int) -> np.ndarray:
+    """Dull, and at about 0 dB."""
+    white = np.random.default_rng(0).standard_normal(samples)
+    return 10 ** (UNITY_DBFS / 20) * np.convolve(white, 0.3 * 0.95 ** np.arange(96), "same")
+
+
 def bursts(canvas: Canvas, times: Sequence[float], samples: int) -> np.ndarray:
     """A thud of noise at each time."""
-    noise = np.convolve(
-        np.random.default_rng(0).standard_normal(samples), 0.3 * 0.95 ** np.arange(96), "same"
-    )
-    return (
-        3 * 10 ** (UNITY_DBFS / 20) * noise * np.exp(-since(times, np.arange(samples) / canvas.rate) / BURST)
-    )
+    return 3 * noise(samples) * np.exp(-since(times, np.arange(samples) / canvas.rate) / BURST)
 
 
 def rough(cue: Cue, canvas: Canvas, audio: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from engine.models.heads import Features
 LANE, TERMS = "notes", ("pitch", "phrasing")
 STEPS, BINS = 2, crepe.BINS
 FEATURE, SIZE, LOGITS = "pitch", STEPS * BINS, True
-LISTENS, ROUGH = False, True
+LISTENS, ROUGH = (), True
 LOWEST_PITCH, BINS_PER_SEMITONE = 23.4608, 5
 STRUCK, BOWED = 1.0, -1.0  # the least onset logit at a note's start, for sounds that decay and that sustain
 LEEWAY_DB = 4.0
@@ -51,11 +51,15 @@ def distances(cue: Cue, canvas: Canvas) -> dict[str, Distance]:
 
 
 def _pitch(line: Melody, notes: Harmony, canvas: Canvas) -> Distance:
-    """Outside chords, the asked pitch is salient, more so than all others, and equally on its two sides."""
     times = canvas.times(STEPS)
-    wanted = (line.pitch_at(times) - LOWEST_PITCH) * BINS_PER_SEMITONE
     alone = ~notes.classes_at(times).any(1) & (since(line.starts, times) > 0.015)
-    steps = np.flatnonzero((wanted >= 0) & (wanted < BINS) & alone)
+    return in_tune(np.where(alone, line.pitch_at(times), np.nan), canvas)
+
+
+def in_tune(pitch: np.ndarray, canvas: Canvas) -> Distance:
+    """Where a step has a `pitch`, it is salient, more so than all others, and equally on its two sides."""
+    wanted = (pitch - LOWEST_PITCH) * BINS_PER_SEMITONE
+    steps = np.flatnonzero((wanted >= 0) & (wanted < BINS))
     offsets = canvas.tensor(np.arange(BINS)) - canvas.tensor(wanted[steps])[:, None]
     bell = (-0.5 * (offsets / 1.25) ** 2).softmax(1)
     others, sides = torch.where(offsets.abs() > 4, 0.0, -1e4), offsets * bell
@@ -92,18 +96,17 @@ def rough(cue: Cue, canvas: Canvas, audio: np.ndarray) -> np.ndarray:
     return audio if notes.has_chords else audio + tone(line, canvas, np.arange(len(audio)) / canvas.rate)
 
 
+def harmonics(pitch: np.ndarray, rate: int) -> np.ndarray:
+    """A plain tone at about 0 dB, given a MIDI pitch for each sample; silent where that is NaN."""
+    hertz = np.nan_to_num(440 * 2 ** ((pitch - 69) / 12))
+    phase = (2 * np.pi * (np.cumsum(hertz / rate) % 1)).astype(np.float32)
+    wave = sum(np.sin(k * phase) * (k * hertz < rate / 2) / k**ROLLOFF for k in range(1, HARMONICS + 1))
+    return 1.2 * 10 ** (UNITY_DBFS / 20) * wave * (hertz > 0)
+
+
 def tone(line: Melody, canvas: Canvas, times: np.ndarray) -> np.ndarray:
-    """A plain harmonic tone."""
-    hertz = np.nan_to_num(440 * 2 ** ((line.pitch_at(times) - 69) / 12))
-    phase = (2 * np.pi * (np.cumsum(hertz / canvas.rate) % 1)).astype(np.float32)
-    wave = sum(
-        np.sin(k * phase) * (k * hertz < canvas.rate / 2) / k**ROLLOFF for k in range(1, HARMONICS + 1)
-    )
     age = np.minimum(since(line.starts, times), 60)
     left = until([note.end for note in line.notes], times)
-    envelope = (
-        np.minimum(np.minimum(age / 0.004, left / 0.02), 1)
-        * (hertz > 0)
-        * 10 ** (-min(canvas.fall, STEEPEST_FALL) * age / 20)
-    )
-    return 1.2 * 10 ** (UNITY_DBFS / 20) * wave * envelope
+    envelope = np.minimum(np.minimum(age / 0.004, left / 0.02), 1)
+    decay = 10 ** (-min(canvas.fall, STEEPEST_FALL) * age / 20)
+    return harmonics(line.pitch_at(times), canvas.rate) * envelope * decay

@@ -14,7 +14,7 @@ from engine.models.heads import Features
 
 LANE, TERMS = "volume", ("loudness", "unbroken", "gaps")
 FEATURE, SIZE, LOGITS = "level", 1, False
-LISTENS, ROUGH = True, False
+LISTENS, ROUGH = (FEATURE,), False
 LOWEST_DB = -66.0  # the model is asked for nothing quieter; the finish supplies the rest
 SPAN, SHORT_SPAN = 1.2, 0.3  # seconds over which loudness is taken, for sounds that decay and that sustain
 HEADROOM_DB = 2.0  # with no volume lane, notes and hits sit this far under 0 dB
@@ -35,8 +35,18 @@ def head_loss(guess: Tensor, truth: Tensor) -> Tensor:
     return F.smooth_l1_loss(guess, truth, beta=0.2)
 
 
+def from_units(level: Tensor) -> Tensor:
+    return level * SPREAD_DB + CENTRE_DB
+
+
 def decibels(features: Features) -> Tensor:
-    return features[FEATURE][..., 0] * SPREAD_DB + CENTRE_DB
+    return from_units(features[FEATURE][..., 0])
+
+
+def audible(features: Features) -> Tensor:
+    """[batch, frames], from 1 down to 0 for a frame far under the loudest nearby. It passes no gradient."""
+    level = decibels(features).detach()
+    return ((level - F.max_pool1d(level, 43, 1, 21) + 30) / 10).clamp(0, 1) * (level > LOWEST_DB + 6)
 
 
 def asked_level(cue: Cue, times: np.ndarray) -> np.ndarray:

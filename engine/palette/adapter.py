@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -98,18 +98,28 @@ class Adapter(nn.Module):
         )
 
 
-def save_adapter(path: Path, adapter: Adapter, hashes: dict[str, str], knows: list[str]) -> None:
-    """`knows` names the signals that it was trained on."""
-    write_weights(path, adapter.state_dict(), model=hashes, knows=knows)
+@dataclass(frozen=True)
+class Palette:
+    """An adapter, and what its file says of it."""
+
+    adapter: Adapter
+    family: str  # shared with the adapters that are trained further from it, as its calibration is
+    knows: Sequence[str]  # the signals that it was trained on
+    always: bool = False  # it learned new sounds, and so applies to takes that ask for no signal too
 
 
-def load_adapter(path: Path, backbone: Backbone) -> tuple[Adapter, list[str]]:
-    """The adapter, hooked into the model, and the signals that it knows."""
+def save_palette(path: Path, palette: Palette, hashes: dict[str, str]) -> None:
+    notes = {"family": palette.family, "knows": list(palette.knows), "always": palette.always}
+    write_weights(path, palette.adapter.state_dict(), model=hashes, palette=notes)
+
+
+def load_palette(path: Path, backbone: Backbone) -> Palette:
+    """Hooked into the model."""
     tensors, notes = read_weights(path)
-    if "knows" not in notes:
+    if "palette" not in notes:
         raise CueLatchError(f"{path} does not hold an adapter; cuelatch finetune makes one.")
     if notes["model"] != backbone.hashes:
         raise CueLatchError(f"The adapter in {path} was made for other weights than {backbone.name}.")
     adapter = Adapter(backbone.sockets)
     adapter.load_state_dict(tensors)
-    return adapter.to(backbone.device).eval().requires_grad_(False), notes["knows"]
+    return Palette(adapter.to(backbone.device).eval().requires_grad_(False), **notes["palette"])

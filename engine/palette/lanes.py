@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 from torch import Tensor
@@ -17,18 +17,20 @@ STRENGTH = 0.9  # of an attack that a lane asks for
 STEPS = SIZES["attacks"]
 
 
-def lane_signals(cue: Cue, canvas: Canvas) -> Tensor:
-    """[1, frames, SIZE], of the lanes that the cue follows."""
+def lane_signals(cue: Cue, canvas: Canvas, lanes: Container[str]) -> Tensor:
+    """[1, frames, SIZE]: the canvas's contours, and those of `lanes` that are volume, notes, hits or grid."""
     signals, found = blank(1, canvas.frames, canvas.device), {}
-    attacks = list(cue.hits) if "hits" in cue.follow else []
-    if "notes" in cue.follow:
+    for name, contour in canvas.contours.items():
+        part(signals, name).copy_(contour)
+    attacks = list(cue.hits) if "hits" in lanes else []
+    if "notes" in lanes:
         attacks += played(cue.notes)[1].starts
         found["notes"] = _voices(cue, canvas)
     if attacks:
         found["attacks"] = _impulses(attacks, canvas)
-    if "grid" in cue.follow:
+    if "grid" in lanes:
         found["beats"] = _beats(cue.beats, canvas)
-    if "volume" in cue.follow:
+    if "volume" in lanes:
         found["swell"] = _swell(cue, canvas)
     for name, values in found.items():
         part(signals, name).copy_(canvas.tensor(values))

@@ -12,9 +12,11 @@ from engine.errors import CueLatchError
 from engine.models.backbone import Backbone
 from engine.models.heads import load_heads
 from engine.models.weights import file_hash
-from engine.preparation.profile import FILE, YARDSTICKS, Outcome
-from engine.preparation.shelf import find_profile, prepared_models
+from engine.palette.adapter import load_palette
+from engine.preparation.profile import FILE, YARDSTICKS, Outcome, Tuned
+from engine.preparation.shelf import find_adapter, find_profile, prepared_models
 from engine.sampling.readers import Reader, through_decoder, through_heads
+from engine.sampling.recipes import ADAPTED
 from engine.sampling.takes import Plan
 
 
@@ -27,7 +29,8 @@ def load_reader(backbone: Backbone, reader: str, heads: Path) -> Reader:
 
 
 class Prepared:
-    def __init__(self, backbone: Backbone) -> None:
+    def __init__(self, backbone: Backbone, adapter: str | None = None) -> None:
+        """`adapter` is a file, "none", or else the model's own, if it has one."""
         self.backbone, self.remedy = backbone, f"run cuelatch prepare {shlex.quote(backbone.name)}"
         if not (found := find_profile(backbone)):
             raise CueLatchError(f"The model {backbone.name} has no control heads yet; {self.remedy}.")
@@ -36,9 +39,30 @@ class Prepared:
         kinds = {(tuned.recipe.reader, tuned.heads) for tuned in self.profile.recipes.values()}
         self.readers = {heads: load_reader(backbone, reader, folder / heads) for reader, heads in kinds}
         self.hashes = {**backbone.hashes, "calibration": file_hash(folder / FILE)}  # which covers the heads'
+        path = (
+            find_adapter(backbone)
+            if adapter is None
+            else None
+            if adapter == "none"
+            else Path(adapter).expanduser()
+        )
+        self.palette = load_palette(path, backbone) if path else None
+        if path:
+            self.hashes["adapter"] = file_hash(path)
+
+    def tuned(self, cue: Cue) -> Tuned | None:
+        """An adapter cannot follow one lane loosely and another closely, so then the heads follow them all."""
+        adapted, controls = self.profile.recipes.get(ADAPTED), steering(cue)
+        if adapted and self.palette and adapted.family == self.palette.family and cue.recipe == "fast":
+            loose = any(
+                cue.follow[lane] < 1 for lane in cue.follow.keys() & {"volume", "notes", "hits", "grid"}
+            )
+            if controls and not loose and controls.keys() <= adapted.outcomes.keys():
+                return adapted
+        return self.profile.recipes.get(cue.recipe)
 
     def plan(self, cue: Cue) -> Plan:
-        tuned = self.profile.recipes.get(cue.recipe)
+        tuned = self.tuned(cue)
         missing = [name for name in steering(cue) if not tuned or name not in tuned.outcomes]
         if missing or not tuned:
             raise CueLatchError(
@@ -46,10 +70,11 @@ class Prepared:
                 f"{' on ' + ' and '.join(missing) if tuned else ''}; {self.remedy} --recipes {cue.recipe}"
                 f"{' --audio FOLDER' if cue.recipe == 'latch-f' and not tuned else ''}."
             )
-        return Plan(self.backbone, self.readers[tuned.heads], tuned.recipe, cue)
+        return Plan(self.backbone, self.readers[tuned.heads], tuned.recipe, cue, self.palette)
 
     def outcomes(self, cue: Cue) -> dict[str, Outcome]:
-        return {name: self.profile.recipes[cue.recipe].outcomes[name] for name in steering(cue)}
+        tuned = self.tuned(cue)
+        return {name: tuned.outcomes[name] for name in steering(cue)} if tuned else {}
 
     def notices(self, cue: Cue) -> list[str]:
         """What the model is known to do badly, of all that the cue asks."""
@@ -64,8 +89,6 @@ class Prepared:
                 notices.append(
                     f"Some notes lie outside MIDI {low} to {high}, where this model often misses the pitch."
                 )
-        if cue.avoid and self.profile.recipes[cue.recipe].recipe.cfg == 1:
-            notices.append("This model samples without CFG, so the text to avoid has no effect.")
         return notices
 
     def _poorly(self, control: str, error: float, recipe: str) -> str:

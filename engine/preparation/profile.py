@@ -52,6 +52,7 @@ class Tuned:
     recipe: Recipe
     heads: str  # the name of a file in the same folder; empty where the recipe needs none
     outcomes: dict[str, Outcome]  # for each control that was calibrated
+    family: str = ""  # of the adapter that it was calibrated with, if any
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ def read_profile(folder: Path) -> Profile:
                 Recipe.from_dict(tuned["recipe"]),
                 Path(tuned["heads"]).name,  # a shared folder cannot point outside itself
                 {control: Outcome(**one) for control, one in tuned["outcomes"].items()},
+                tuned["family"],
             )
             for name, tuned in fields["recipes"].items()
         }

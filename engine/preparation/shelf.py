@@ -15,6 +15,7 @@ from engine.files import data_folder, explained, write_whole
 from engine.models.backbone import Backbone
 from engine.models.builtin.files import SHIPPED
 from engine.models.catalogue import BUILT_IN
+from engine.palette.adapter import FILE as ADAPTER
 from engine.preparation.profile import FILE, Profile, read_profile
 
 FORMAT = 1
@@ -37,6 +38,12 @@ def find_profile(backbone: Backbone) -> tuple[Path, Profile] | None:
         ):
             return folder, profile
     return None
+
+
+def find_adapter(backbone: Backbone) -> Path | None:
+    """The one that the user made the model's own, or else the one that came with it."""
+    paths = (folder / ADAPTER for folder in (own_folder(backbone), backbone.folder) if folder)
+    return next((path for path in paths if path.exists()), None)
 
 
 def default_model() -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from engine.controls import CONTROLS
+from engine.controls import TEACHERS
 from engine.models.backbone import Backbone, Estimate
 from engine.models.heads import Features, Heads
 from engine.models.layers import rms_norm
@@ -33,14 +33,13 @@ def through_heads(reader: str, heads: Heads) -> Reader:
 
 def through_decoder(backbone: Backbone) -> Reader:
     """The teachers themselves, on decoded audio, in the units of the heads."""
-    controls = {control.FEATURE: control for control in CONTROLS.values()}
 
     def read(estimate: Estimate, t: float, generators: Sequence[torch.Generator]) -> Features:
         audio = backbone.decode(estimate.clean, generators)
 
         def teach(name: str) -> dict[str, Tensor]:
-            truth = controls[name].teach(audio, backbone.rate, backbone.hop)
-            if controls[name].LOGITS:
+            truth = TEACHERS[name].teach(audio, backbone.rate, backbone.hop)
+            if TEACHERS[name].LOGITS:
                 truth = (truth + SOFTENING).log() - (1 - truth + SOFTENING).log()
             return {name: truth}
 

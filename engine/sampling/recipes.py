@@ -7,6 +7,7 @@ from typing import Any
 
 from engine.models.backbone import Habits
 
+ADAPTED = "adapted"  # what `fast` becomes with an adapter, which has a calibration of its own
 PAPER_STEPS = 100
 GUIDED_STEPS = 10  # about how many of its steps `fast` guides, however many it takes
 
@@ -45,13 +46,22 @@ class Recipe:
     window: int | None = None  # frames to sample, where fewer than the makers' were shown to do
     terms: dict[str, Term] = field(default_factory=dict)  # by distance; one that is missing does not steer
     rough: dict[str, Rough] = field(default_factory=dict)  # by control
+    adapted: tuple[str, ...] = ()  # the lanes that an adapter is told of, beside those that it always is
+    dynamics: float = 1.0  # the scale of the adapter's signals against the text alone
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Recipe:
         """The inverse of `dataclasses.asdict`, also after a trip through JSON."""
         terms = {name: Term(**{**x, "window": tuple(x["window"])}) for name, x in fields["terms"].items()}
         rough = {name: Rough(**x) for name, x in fields["rough"].items()}
-        return cls(**{**fields, "terms": terms, "rough": rough, "listens": tuple(fields["listens"])})
+        return cls(
+            **{
+                **fields,
+                "terms": terms,
+                "rough": rough,
+                **{name: tuple(fields[name]) for name in ("listens", "adapted")},
+            }
+        )
 
 
 def outline(name: str, habits: Habits, window: int | None = None) -> Recipe:
@@ -59,10 +69,10 @@ def outline(name: str, habits: Habits, window: int | None = None) -> Recipe:
     steps, cfg, eta = habits
     stride = max(steps // GUIDED_STEPS, 1)
     paper = Recipe(PAPER_STEPS, 1.0, cfg, mean=0.03, iterations=4, variance=0.03, noise=0.3, window=window)
+    fast = Recipe(steps, eta, cfg, 1.0, 2, scaled=True, stride=stride, listens=(0.7, 0.9), window=window)
     return {
-        "fast": Recipe(
-            steps, eta, cfg, 1.0, 2, scaled=True, stride=stride, listens=(0.7, 0.9), window=window
-        ),
+        "fast": fast,
+        ADAPTED: fast,
         "paper": paper,
         "latch-f": replace(paper, reader="latch-f"),
         "readouts": replace(paper, reader="readouts", mean=0.0, variance=0.1, noise=0.0),

@@ -7,12 +7,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Container, Sequence
+from contextlib import nullcontext
+from functools import partial, reduce
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from engine.models.backbone import Backbone, Estimate, randn
+from engine.palette.adapter import Adapter
 
 Denoiser = Callable[[Tensor, float], Estimate]
 
@@ -22,21 +26,44 @@ def schedule(backbone: Backbone, steps: int, frames: int, start: float = 1.0) ->
     return [backbone.warp(start * (1 - step / steps), frames) for step in range(steps + 1)]
 
 
-def prompted(
-    backbone: Backbone, prompts: Sequence[str], avoid: str, scale: float, seconds: float, frames: int
-) -> Denoiser:
-    """Classifier-free guidance, with both halves in one batch. A scale of 1 needs only the first."""
-    count = len(prompts)
-    conditioning = backbone.condition([*prompts, *[avoid] * count * (scale != 1)], seconds, frames)
+class Told(NamedTuple):
+    """What an adapter is told: signals, [1, frames, size], each with the scale of its step from the last."""
 
-    def push(both: Tensor) -> Tensor:
-        return both[count:].lerp(both[:count], scale)
+    adapter: Adapter
+    steps: Sequence[tuple[Tensor, float]]  # the first is blank, and its scale is unused
+
+
+def prompted(
+    backbone: Backbone,
+    prompts: Sequence[str],
+    avoid: str,
+    scale: float,
+    seconds: float,
+    frames: int,
+    told: Told | None = None,
+) -> Denoiser:
+    """Nested classifier-free guidance: text against `avoid`, then each step of `told` added to the last.
+
+    That is a weighted sum of branches, which run in one batch. Equal scales cancel one, and it is not run.
+    """
+    count = len(prompts)
+    scales = [1.0, scale, *(own for _, own in (told.steps[1:] if told else ())), 0.0]
+    weights = {index: a - b for index, (a, b) in enumerate(pairwise(scales)) if a != b}
+    texts = [text for index in weights for text in (prompts if index else [avoid] * count)]
+    conditioning = backbone.condition(texts, seconds, frames)
+    applied: Callable[[], Any] = nullcontext
+    if told:
+        signals = torch.cat([told.steps[max(index - 1, 0)][0] for index in weights])
+        applied = partial(told.adapter.applied, told.adapter.project(signals).repeat_interleave(count, 0))
+
+    def mixed(branches: Tensor) -> Tensor:
+        parts = zip(branches.split(count), weights.values(), strict=True)
+        return reduce(torch.add, (branch * weight for branch, weight in parts))
 
     def denoise(latent: Tensor, t: float) -> Estimate:
-        if scale == 1:
-            return backbone.denoise(latent, t, conditioning)
-        clean, noise, _, hidden = backbone.denoise(latent.repeat(2, 1, 1), t, conditioning)
-        return Estimate(push(clean), push(noise), hidden=None if hidden is None else hidden[:count])
+        with applied():
+            clean, noise, _, hidden = backbone.denoise(latent.repeat(len(weights), 1, 1), t, conditioning)
+        return Estimate(mixed(clean), mixed(noise), hidden=None if hidden is None else hidden[-count:])
 
     return denoise
 

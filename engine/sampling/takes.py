@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +18,16 @@ from engine.controls.control import Canvas
 from engine.cue import Cue
 from engine.errors import CueLatchError
 from engine.models.backbone import Backbone, randn, seeded, stated_window
+from engine.palette.adapter import Palette
+from engine.palette.contours import contours
+from engine.palette.lanes import lane_signals
+from engine.palette.signals import SIZES, without
 from engine.prompts import natural_fall
 from engine.sampling.guidance import Guided
 from engine.sampling.readers import Reader
 from engine.sampling.recipes import Recipe, Rough
-from engine.sampling.sampler import prompted, sample, schedule
+from engine.sampling.register import register
+from engine.sampling.sampler import Told, prompted, sample, schedule
 
 
 class Batch(NamedTuple):
@@ -38,14 +44,24 @@ def sampled_frames(backbone: Backbone, recipe: Recipe, frames: int) -> int:
 class Plan:
     """All that the takes of one cue have in common."""
 
-    def __init__(self, backbone: Backbone, read: Reader, recipe: Recipe, cue: Cue) -> None:
+    def __init__(
+        self, backbone: Backbone, read: Reader, recipe: Recipe, cue: Cue, palette: Palette | None = None
+    ) -> None:
         self.backbone, self.read, self.recipe, self.cue = backbone, read, recipe, cue
-        self.canvas = _canvas(backbone, cue)
+        canvas = _canvas(backbone, cue)
+        with torch.no_grad():
+            self.canvas = replace(
+                canvas, contours=contours(cue, canvas, partial(register, backbone, read, cue.prompt))
+            )
         self.frames = sampled_frames(backbone, recipe, self.canvas.frames)
         self.controls = steering(cue)
+        usual = backbone.habits.cfg if cue.avoid and recipe.cfg == 1 else recipe.cfg  # 1 would ignore it
+        self.scale = usual if cue.text_scale is None else cue.text_scale
+        self.told = self._told(palette) if palette else None
+        self.steered = [control for control in self.controls.values() if recipe.terms.keys() & control.TERMS]
         self.goals = {
             name: (distance, cue.follow[control.LANE])
-            for control in self.controls.values()
+            for control in self.steered
             for name, distance in control.distances(cue, self.canvas).items()
         }
         # A lane followed at less than full strength starts from less of the rough sound.
@@ -56,6 +72,26 @@ class Plan:
         ]
         self.rough = min(starts, key=lambda rough: rough.start, default=Rough(1.0, False))
 
+    def _told(self, palette: Palette) -> Told | None:
+        """Nothing, then the dynamics, then the timbre as well."""
+        cue, usual = self.cue, self.recipe.dynamics
+        whole = lane_signals(cue, self.canvas, cue.follow.keys() & self.recipe.adapted)
+        whole = F.pad(
+            without(whole, *SIZES.keys() - palette.knows).mT, (0, self.frames - whole.shape[1]), "replicate"
+        ).mT
+        dynamics = without(whole, "timbre")
+        steps = [(torch.full_like(whole, math.nan), 0.0)]
+        if dynamics.isfinite().any():
+            strength = max(
+                (cue.follow[lane] for lane in ("sketch", "brightness") if lane in cue.follow), default=1
+            )
+            steps.append((dynamics, usual * strength if cue.dynamics_scale is None else cue.dynamics_scale))
+        if "timbre" in cue.follow:
+            steps.append(
+                (whole, usual * cue.follow["timbre"] if cue.timbre_scale is None else cue.timbre_scale)
+            )
+        return Told(palette.adapter, steps) if len(steps) > 1 or palette.always else None
+
     @torch.no_grad()
     def sample(
         self, seeds: Sequence[int], progress: Callable[[float], None] = lambda fraction: None
@@ -63,7 +99,9 @@ class Plan:
         backbone, recipe, cue, kept = self.backbone, self.recipe, self.cue, self.canvas.frames
         generators = seeded(backbone.device, seeds)
         seconds = kept * backbone.hop / backbone.rate
-        plain = prompted(backbone, [cue.prompt] * len(seeds), cue.avoid, recipe.cfg, seconds, self.frames)
+        plain = prompted(
+            backbone, [cue.prompt] * len(seeds), cue.avoid, self.scale, seconds, self.frames, self.told
+        )
         times = schedule(backbone, recipe.steps, self.frames, self.rough.start)
         latent = randn([self.frames, backbone.channels], generators)
         if self.rough.start < 1:
@@ -74,7 +112,7 @@ class Plan:
             alpha, sigma = backbone.scales(times[0])
             latent = alpha * rough + sigma * latent
 
-        heard = [control.FEATURE for control in self.controls.values() if control.LISTENS]
+        heard = sorted({name for control in self.steered for name in control.LISTENS})
         guided = Guided(plain, backbone, self.read, self.goals, recipe, times, generators, kept, heard)
         latent = sample(
             backbone,

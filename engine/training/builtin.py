@@ -22,7 +22,7 @@ from engine.models.builtin.files import (
 from engine.models.builtin.text import sentence_encoder
 from engine.models.weights import read_weights
 from engine.palette.adapter import FILE as ADAPTER
-from engine.palette.adapter import Adapter, save_adapter
+from engine.palette.adapter import Adapter, Palette, save_palette
 from engine.palette.practice import dropped
 from engine.palette.signals import SIZES
 from engine.training.autoencoder import train_autoencoder
@@ -92,7 +92,8 @@ def train_transformer(
     if processes.is_main_process:
         wordings = {label.wording: label.name for label in examples.labels}
         save_transformer(folder, model, wordings, _embedded(list(wordings)))
-        save_adapter(folder / ADAPTER, adapter, weight_hashes(folder), list(SIZES))
+        hashes = weight_hashes(folder)
+        save_palette(folder / ADAPTER, Palette(adapter, hashes["transformer"][:12], list(SIZES)), hashes)
     processes.wait_for_everyone()
 
 

@@ -13,7 +13,7 @@ import soxr
 import torch
 from torch import Tensor
 
-from engine.controls import CONTROLS
+from engine.controls import TEACHERS
 from engine.errors import CueLatchError
 from engine.models.backbone import Backbone, Estimate, randn, seeded
 from engine.models.heads import LARGE_MODEL
@@ -134,7 +134,7 @@ def _taught(backbone: Backbone, audio: Tensor) -> Shard:
         control.FEATURE: _stretches(
             control.teach(audio, backbone.rate, backbone.hop), stretch_frames(backbone)
         )
-        for control in CONTROLS.values()
+        for control in TEACHERS.values()
     }
 
 

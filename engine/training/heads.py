@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from engine.controls import CONTROLS
+from engine.controls import TEACHERS
 from engine.errors import CueLatchError
 from engine.models.backbone import Backbone
 from engine.models.heads import Heads, new_heads, save_heads
@@ -23,7 +23,7 @@ from engine.training import examples
 from engine.training.examples import Recording, Shard
 from engine.training.loop import Report, fit, team
 
-BATCH = 32
+BATCH = {"cuda": 128, "cpu": 32, "mps": 32}
 SHAKE = 0.4  # the most noise added to a trajectory's inputs
 RESERVE = 1e9  # bytes of disk kept for checkpoints and the heads
 
@@ -56,7 +56,7 @@ def train_heads(
     )
     shards = _shards(backbone, make, budget, store, report)
     torch.manual_seed(0)
-    sizes = {control.FEATURE: control.SIZE for control in CONTROLS.values()}
+    sizes = {control.FEATURE: control.SIZE for control in TEACHERS.values()}
     heads = new_heads(backbone, shards[0]["inputs"].shape[-1], sizes).to(backbone.device)
     draw = partial(_draw, backbone, shards, forward)
     fit(
@@ -111,18 +111,19 @@ def _shards(
 
 
 def _draw(backbone: Backbone, shards: Sequence[Shard], forward: bool) -> tuple[Tensor, ...]:
+    count = BATCH[backbone.device.type]
     bounds = (len(shards), *shards[0]["times"].shape)
-    picks = list(zip(*(torch.randint(bound, (BATCH,)).tolist() for bound in bounds), strict=True))
+    picks = list(zip(*(torch.randint(bound, (count,)).tolist() for bound in bounds), strict=True))
     inputs, t, *truths = (
         torch.stack(rows).to(backbone.device).float()
         for rows in (
             *([shards[n][name][row, step] for n, row, step in picks] for name in ("inputs", "times")),
-            *([shards[n][control.FEATURE][row] for n, row, _ in picks] for control in CONTROLS.values()),
+            *([shards[n][control.FEATURE][row] for n, row, _ in picks] for control in TEACHERS.values()),
         )
     )
     noise = torch.randn_like(inputs)
     if forward:
-        times = [backbone.warp(position, inputs.shape[1]) for position in torch.rand(BATCH).tolist()]
+        times = [backbone.warp(position, inputs.shape[1]) for position in torch.rand(count).tolist()]
         alpha, sigma = t.new_tensor([backbone.scales(time) for time in times]).T[..., None, None]
         return alpha * inputs + sigma * noise, t.new_tensor(times), *truths
     # Heads that look past small changes cannot be satisfied by them, so guidance must make real ones.
@@ -131,5 +132,5 @@ def _draw(backbone: Backbone, shards: Sequence[Shard], forward: bool) -> tuple[T
 
 def _loss(heads: Heads, inputs: Tensor, t: Tensor, *truths: Tensor) -> Tensor:
     guesses = {name: values for trunk in heads.trunks for name, values in trunk(inputs, t).items()}
-    pairs = zip(CONTROLS.values(), truths, strict=True)
+    pairs = zip(TEACHERS.values(), truths, strict=True)
     return torch.stack([control.head_loss(guesses[control.FEATURE], truth) for control, truth in pairs]).sum()

@@ -28,6 +28,7 @@ SHORTEST = 1.0  # seconds
 class StableAudio:
     folder: Path | None = None
     examples: Sequence[str] = ()
+    sockets: Any = None
 
     def __init__(self, name: str, network: Any, window: int, hashes: dict[str, str]) -> None:
         """`network` is the library's model, and `window` its longest sound in samples."""

@@ -73,7 +73,9 @@ def _lanes(clip: Clip) -> tuple[Tensor, Tensor]:
         follow=follow,
     )
     canvas = Canvas(CLIP_FRAMES, RATE, LATENT_HOP, torch.device("cpu"), float(clip.name not in SUSTAINED))
-    return lane_signals(cue, canvas)[0], torch.from_numpy(volume.sounding(cue, canvas.times(), canvas.fall))
+    return lane_signals(cue, canvas, follow)[0], torch.from_numpy(
+        volume.sounding(cue, canvas.times(), canvas.fall)
+    )
 
 
 def _pack(clips: list[Clip]) -> tuple[Batch, list[Label]]:

@@ -1,0 +1,54 @@
+"""The sketch lane. It has no feature of its own: it steers those of volume, hits, notes and brightness."""
+
+from __future__ import annotations
+
+import numpy as np
+from torch import Tensor
+
+from engine.controls import brightness, hits, notes, volume
+from engine.controls.control import Canvas, Distance, overshoot, together
+from engine.cue import Cue
+from engine.models.heads import Features
+
+LANE, TERMS = "sketch", ("gesture", "tune", "colour")
+LISTENS, ROUGH = ("level", "centroid"), True
+
+
+def distances(cue: Cue, canvas: Canvas) -> dict[str, Distance]:
+    asked, found = canvas.contours, {}
+    if "loudness" in asked:
+        level = 10 * (10 ** (volume.from_units(asked["loudness"]) / 10)).mean(2).log10()
+        silent = level < volume.LOWEST_DB
+
+        def loudness(features: Features) -> Tensor:
+            excess = volume.decibels(features) - level.clamp(min=volume.LOWEST_DB)
+            return overshoot((excess * ~(silent & (excess < 0))).abs() / 6).sum(1)
+
+        found["gesture"] = loudness
+    if "attacks" in asked:
+        times = canvas.times(hits.SIZE)[asked["attacks"].flatten().cpu().numpy() > 0.3].tolist()
+        attacks = hits.attacks_at(canvas, times, hits.STRONG)
+        found["gesture"] = together(attacks, hits.strokes(cue, canvas, times, alone=True))
+    if "pitch" in asked:
+        pitch = asked["pitch"].flatten().cpu().numpy()
+        found["tune"] = notes.in_tune(np.where(pitch > 0, pitch, np.nan), canvas)
+    if "brightness" not in cue.follow:
+        found["colour"] = brightness.as_asked(canvas, reach=0)
+    return found
+
+
+def rough(cue: Cue, canvas: Canvas, audio: np.ndarray) -> np.ndarray:
+    """The sketch's loudness on a tone where it has a pitch and on noise elsewhere, so no voice is left."""
+    asked, times = canvas.contours, np.arange(len(audio)) / canvas.rate
+    if "loudness" not in asked:
+        return audio if audio.any() else hits.noise(len(audio))
+
+    def curve(values: Tensor) -> np.ndarray:
+        return np.interp(times, canvas.times(values.shape[2]), values.flatten().cpu().numpy())
+
+    wave = hits.noise(len(audio))
+    if "pitch" in asked:
+        pitch = asked["pitch"].flatten().cpu().numpy().repeat(canvas.hop // notes.STEPS)
+        wave = np.where(pitch > 0, notes.harmonics(pitch, canvas.rate), wave)
+    gain = 10 ** ((curve(volume.from_units(asked["loudness"])) - volume.UNITY_DBFS) / 20)
+    return (audio if audio.any() else wave) * gain

@@ -1,0 +1,55 @@
+"""A sketch without its microphone: at a set level, and silent between gestures."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import numpy as np
+import soxr
+from scipy import ndimage, signal
+
+from engine.cue import UNITY_DBFS
+from engine.errors import CueLatchError
+from engine.recording import Recording
+
+RUMBLE = 45.0  # Hz
+STEP = 0.005  # seconds
+SILENT_DBFS = -100.0
+ROOM_DB = (15.0, 55.0)  # under the loudest moment: the nearest and farthest that the gate may lie
+MARGIN_DB = 7.0  # of the gate over the room's noise
+STEADY_DB, STEADY_SECONDS = 1.5, 0.15  # a room's noise stays this close to its level, for this long in all
+HIGHEST_DBFS = -8.0  # of any moment
+
+
+@lru_cache(maxsize=4)
+def gesture(sketch: Recording, rate: int) -> np.ndarray:
+    """Mono float32 at `rate`, with its loud parts at 0 dB of the volume lane."""
+    audio = soxr.resample(sketch.audio.astype(np.float64), sketch.rate, rate)
+    sections = signal.butter(2, RUMBLE, "highpass", fs=rate, output="sos")
+    audio = signal.sosfilt(sections, np.pad(audio, (0, 1)) - np.median(sketch.audio))[: max(len(audio), 1)]
+    step = round(STEP * rate)
+    power = np.add.reduceat(audio**2, np.arange(0, len(audio), step)) / step
+    power = ndimage.uniform_filter1d(power, 5).clip(1e-30)
+    level = 10 * np.log10(power)
+    if level.max() < SILENT_DBFS:
+        raise CueLatchError(f"{sketch.name} is silent; check the microphone, and record it again.")
+    gate = _gate(level)
+    # It opens early, so that attacks stay whole, and closes over 30 ms, so that decays do not click.
+    opened = ndimage.uniform_filter1d(ndimage.maximum_filter1d(level > gate, 7).astype(float), 5)
+    loud = 10 * np.log10(power[level > level.max() - 15].mean())
+    gain = 10 ** (min(UNITY_DBFS - loud, HIGHEST_DBFS - level.max()) / 20)
+    curve = np.interp(np.arange(len(audio)) / step - 0.5, np.arange(len(opened)), gain * opened.clip(0))
+    return (audio * curve).astype(np.float32)
+
+
+def _gate(level: np.ndarray) -> float:
+    """A little over the room's noise, which is the quietest level that the recording stays at."""
+    nearest, farthest = (level.max() - depth for depth in ROOM_DB)
+    slow = ndimage.median_filter(level, 15)
+    quiet = np.sort(slow[(slow > farthest - MARGIN_DB) & (slow < nearest - MARGIN_DB / 2)])
+    count = round(STEADY_SECONDS / STEP)
+    steady = np.flatnonzero(quiet[count:] - quiet[: max(len(quiet) - count, 0)] < STEADY_DB)
+    # A sound that fades to nothing spends time at every level; a room is left only to go up.
+    if not len(steady) or np.sum((slow < quiet[steady[0]] - 6) & (slow > SILENT_DBFS)) > 2 * count:
+        return farthest
+    return float(np.clip(quiet[steady[0] + count] + MARGIN_DB, farthest, nearest))

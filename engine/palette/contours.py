@@ -1,0 +1,98 @@
+"""The signals that a sketch, a timbre recording and a brightness lane ask for."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from engine.controls import brightness, volume
+from engine.controls.control import Canvas
+from engine.cue import Cue
+from engine.curves import lane_at
+from engine.gesture import gesture
+from engine.palette import signals
+from engine.palette.signals import part
+
+WIDEST_BLUR = 0.5  # seconds, for a sketch that is not taken literally at all
+DRAWN_BLUR = 0.8  # a drawn lane says nothing of what is quicker than this
+LEEWAY = 0.25  # octaves by which a sketch may stay brighter or darker than the sound usually is
+TIMBRE_SECONDS = 60.0  # of a recording that are listened to
+# A drawn lane replaces these signals of a sketch.
+REPLACES = {"volume": "loudness", "notes": "pitch", "brightness": "centroid"}
+
+
+class Register(NamedTuple):
+    """Where a sound usually lies."""
+
+    centroid: float  # in the head's units
+    pitch: float | None  # MIDI; None for a sound that has no pitch
+
+
+def contours(cue: Cue, canvas: Canvas, register: Callable[[], Register]) -> dict[str, Tensor]:
+    """By name, each [1, frames, size]."""
+    found: dict[str, Tensor] = {}
+    colour = None
+    if cue.timbre and "timbre" in cue.follow:
+        audio = gesture(cue.timbre, canvas.rate)
+        frames = math.ceil(min(len(audio), TIMBRE_SECONDS * canvas.rate) / canvas.hop) + 1
+        start = min(int(np.argmax(audio != 0)), max(len(audio) - frames * canvas.hop, 0))
+        heard = _heard(audio[start:], frames, canvas, pitched=False)
+        found["timbre"] = signals.mean_timbre(heard).expand(-1, canvas.frames, -1)
+        colour = usual(part(heard, "centroid"), part(heard, "loudness"))
+    if cue.sketch and "sketch" in cue.follow:
+        found |= _sketched(cue, canvas, register, colour)
+    if "brightness" in cue.follow:
+        octaves = np.log2(lane_at(cue.brightness, canvas.times(brightness.SIZE)) / brightness.CENTRE)
+        found["centroid"] = canvas.tensor(octaves).view(1, canvas.frames, -1)
+        found.setdefault("blur", torch.full_like(found["centroid"][..., :1], math.sqrt(DRAWN_BLUR)))
+    return found
+
+
+def usual(values: Tensor, loudness: Tensor) -> float:
+    """The median over the frames within 20 dB of the loudest in their row."""
+    level = loudness.amax(2)
+    return float(values[level >= level.amax(1, keepdim=True) - 20 / volume.SPREAD_DB].nanmedian())
+
+
+def _heard(audio: np.ndarray, frames: int, canvas: Canvas, pitched: bool) -> Tensor:
+    samples = frames * canvas.hop
+    wave = canvas.tensor(np.pad(audio[:samples], (0, max(samples - len(audio), 0))))[None, None]
+    no_pitch = wave.new_zeros(1, frames, signals.SIZES["pitch"])
+    return signals.extract(wave, canvas.rate, canvas.hop, None if pitched else no_pitch)
+
+
+def _sketched(
+    cue: Cue, canvas: Canvas, register: Callable[[], Register], colour: float | None
+) -> dict[str, Tensor]:
+    assert cue.sketch
+    pitched = "notes" not in cue.follow and (cue.transpose is not None or register().pitch is not None)
+    audio = gesture(cue.sketch, canvas.rate)[: round(cue.seconds * canvas.rate)]
+    heard = _heard(audio, canvas.frames, canvas, pitched)
+    heard = signals.blurred(heard, WIDEST_BLUR * (1 - cue.literal) ** 2.5, canvas.rate / canvas.hop)
+    found = {name: part(heard, name) for name in ("loudness", "pitch", "centroid", "blur")}
+    if cue.timbre == cue.sketch and "timbre" in cue.follow:  # then it is followed moment by moment
+        found["timbre"] = part(heard, "timbre")
+    if "volume" in cue.follow and not cue.follow.keys() & {"notes", "hits"}:  # these keep its timing
+        found["attacks"] = part(heard, "attacks")
+
+    voiced = found["pitch"] > 0
+    semitones = (cue.transpose or 0.0) - cue.sketch.detune
+    octaves = semitones / 12
+    if cue.transpose is None:
+        own = usual(found["centroid"], found["loudness"]) + octaves
+        wanted = register().centroid if colour is None else colour
+        octaves += min(max(own, wanted - LEEWAY), wanted + LEEWAY) - own
+        if voiced.any() and (home := register().pitch) is not None:
+            # It stays where it was sung unless that is most of an octave from home.
+            semitones += 12 * math.trunc(
+                (home - float(found["pitch"][voiced].median()) - semitones) / 12 * 1.25
+            )
+    found["pitch"], found["centroid"] = (found["pitch"] + semitones) * voiced, found["centroid"] + octaves
+    if not voiced.any():
+        del found["pitch"]
+    return {name: values for name, values in found.items() if name not in map(REPLACES.get, cue.follow)}
