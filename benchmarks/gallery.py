@@ -1,0 +1,86 @@
+"""Render the gallery: DOCS/gallery.md, with its takes and plots in DOCS/gallery/.
+
+python benchmarks/gallery.py [--docs FOLDER] [--only NAME,NAME] [--model MODEL]
+"""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from PIL import Image
+
+from bridge.cli import render
+from bridge.options import add_model_options, some_of
+from bridge.plot import draw
+from bridge.selection import read_request
+from engine.meters import measure
+from engine.render import Renderer
+
+ROOT = Path(__file__).parents[1]
+PLOT_WIDTH, PLOT_COLOURS = 880, 64
+SEED = 1
+# What follows `cuelatch render`, run from the repository's root.
+TAKES = {
+    "cello": '"bowed cello" --midi examples/line.mid --volume 0:-24,4:0,8:-12',
+    "saxophone": '"tenor saxophone" --midi examples/line.mid',
+    "piano": '"grand piano" --midi examples/line.mid',
+    "drums": '"a funky drum groove" --bpm 104 --seconds 8',
+    "footsteps": '"footsteps on gravel" --hits 0.4,1.1,1.8,2.4,2.9,3.3,3.7,4.1,5.6,6.4 --seconds 8',
+    "dog": '"a dog barking" --hits 0.5,1,3,3.4,3.8,6 --seconds 8',
+    "rain": '"heavy rain" --volume 0:-30,5:0,8:-20',
+    "helicopter": '"a helicopter flying past" --volume 0:-30,4:0,8:-30',
+}
+INTRODUCTION = f"""# Gallery
+
+Raw takes of the {{model}} model, each with seed {SEED}, so none is the best of several. In a plot, blue is \
+what a lane asked for and orange is what [the meters](measures.md) heard. The audio is compressed, and \
+lowered where it would clip. `python benchmarks/gallery.py` makes this page again.
+"""
+
+
+def add_take(renderer: Renderer, name: str, folder: Path) -> str:
+    """Write the take and its plot, and return its part of the page."""
+    command = f"{TAKES[name]} --seed {SEED} --raw"
+    parser = argparse.ArgumentParser()
+    render.add_arguments(parser)
+    args = parser.parse_args(shlex.split(command))
+    args.midi = args.midi and ROOT / args.midi
+    cue = read_request(args.prompt, args).cue
+    audio = renderer.render(cue).takes[0].audio
+    soundfile.write(folder / f"{name}.mp3", audio / max(1, np.abs(audio).max() / 0.9), cue.rate)
+
+    readings, plot = measure(cue, audio, cue.rate), folder / f"{name}.png"
+    draw(plot, cue, audio, cue.rate, readings)
+    with Image.open(plot) as full:
+        small = full.convert("RGB").resize((PLOT_WIDTH, full.height * PLOT_WIDTH // full.width))
+    small.quantize(PLOT_COLOURS, Image.Quantize.FASTOCTREE).save(plot, optimize=True)
+    scores = "".join(f"- {reading.summary}\n" for reading in readings)
+    return (
+        f"## {name.capitalize()}\n\n```sh\ncuelatch render {command}\n```\n\n[Listen](gallery/{name}.mp3)\n\n"
+        f"{scores}\n![The lanes and the take of {cue.prompt}](gallery/{name}.png)\n"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--docs", type=Path, default=ROOT / "docs")
+    parser.add_argument("--only", type=some_of(list(TAKES)), default="all")
+    add_model_options(parser)
+    args = parser.parse_args()
+    folder = args.docs / "gallery"
+    folder.mkdir(parents=True, exist_ok=True)
+    renderer = Renderer(args.model, args.device)
+    parts = [
+        INTRODUCTION.format(model=renderer.model),
+        *(add_take(renderer, one, folder) for one in args.only),
+    ]
+    (args.docs / "gallery.md").write_text("\n".join(parts), encoding="utf-8")
+    print(f"{folder}: {sum(path.stat().st_size for path in folder.iterdir()) / 1e6:.2f} MB")
+
+
+if __name__ == "__main__":
+    main()
