@@ -81,13 +81,16 @@ def _timbre(name: str, rng: Generator) -> np.ndarray:
 def _line(instrument: sounds.Instrument, rng: Generator) -> np.ndarray:
     name, audio = instrument.names[0], np.zeros(LENGTH)
     fall = 0 if instrument.sustains else 10 + 15 * _character(name)[2]  # dB a second
-    timbre, tuning = _timbre(name, rng), rng.choice((0, 0, rng.uniform(-0.5, 0.5)))
+    timbre = _timbre(name, rng)
     pace = rng.choice(("long", "free", "pulse", "figured"), p=(0.2, 0.4, 0.25, 0.15))
-    for note in scores.line(rng, instrument, SECONDS, pace, short=rng.random() < 0.1, chords=False):
+    starts = scores.rhythm(rng, SECONDS, pace, scores.beats(rng, SECONDS))
+    for note in scores.line(
+        rng, (instrument.low, instrument.high), starts, SECONDS, rng.random() < 0.1, False
+    ):
         span = slice(round(note.start * RATE), round(note.end * RATE))
         times = TIMES[span]
         bend = np.interp(times, *np.transpose(note.bend)) if note.bend else np.zeros(len(times))
-        pitch = np.clip(note.pitch, LOWEST, HIGHEST) + tuning
+        pitch = np.clip(note.pitch, LOWEST, HIGHEST)
         hertz = 440 * 2 ** ((pitch + bend - 69) / 12)
         audible = timbre[: int(RATE / 2 / hertz.max(initial=1))]
         period = audible @ SINES[: len(audible)] * 2**0.5 / np.linalg.norm(audible)
@@ -112,14 +115,14 @@ def _strike(rng: Generator, audio: np.ndarray, time: float, gain: float, centre:
 
 def _groove(rng: Generator) -> np.ndarray:
     audio = np.zeros(LENGTH)
-    for time, key, velocity in scores.groove(rng, SECONDS):
+    for time, key, velocity in scores.groove(rng, SECONDS, scores.beats(rng, SECONDS)):
         _strike(rng, audio, time, 2 * (velocity / 110) ** 2, *DRUMS[key])
     return audio
 
 
 def _impacts(name: str, rng: Generator) -> np.ndarray:
     (height, ring, _), audio = _character(name), np.zeros(LENGTH)
-    for time in scores.rhythm(rng, SECONDS, rng.choice(("free", "pulse"))):
+    for time in scores.rhythm(rng, SECONDS, rng.choice(("free", "pulse")), scores.beats(rng, SECONDS)):
         _strike(rng, audio, time, rng.uniform(1.4, 2), 200 * 12**height, 0.03 * 4**ring)
     return audio
 

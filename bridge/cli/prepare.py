@@ -19,7 +19,7 @@ ON_A_CPU = (
     "This is running on the CPU, where preparing a model of this size takes many hours. If there is an "
     "NVIDIA card, install a CUDA build of torch and run the same command; finished work is kept."
 )
-CONTROLS = ("volume", "notes", "chords", "hits", "grid")
+CONTROLS = ("volume", "notes", "chords", "hits", "grid", "sketch", "brightness", "timbre")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

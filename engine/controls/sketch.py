@@ -15,7 +15,8 @@ LISTENS, ROUGH = ("level", "centroid"), True
 
 
 def distances(cue: Cue, canvas: Canvas) -> dict[str, Distance]:
-    asked, found = canvas.contours, {}
+    asked = canvas.contours
+    found: dict[str, Distance] = {}
     if "loudness" in asked:
         level = 10 * (10 ** (volume.from_units(asked["loudness"]) / 10)).mean(2).log10()
         silent = level < volume.LOWEST_DB

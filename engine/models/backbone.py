@@ -63,6 +63,8 @@ class Backbone(Protocol):
     sockets: Sockets
     examples: Sequence[str]  # prompts that it was trained on, where known
 
+    def __hash__(self) -> int: ...
+
     def scales(self, t: float) -> tuple[float, float]:
         """How much of the clean latent and of the noise are in the latent at time `t`."""
 

@@ -12,8 +12,9 @@ from typing import Any
 
 from engine.controls import CONTROLS
 from engine.cue import Cue
+from engine.evaluation.rows import ROWS
 from engine.models.backbone import Backbone
-from engine.preparation.profile import Outcome
+from engine.preparation.profile import YARDSTICKS, Outcome
 from engine.preparation.search import LOST, Axis, descend
 from engine.preparation.trials import Take, Trials, quality_lost, ticker, trial_cues
 from engine.sampling.recipes import Recipe, Rough, Term
@@ -22,7 +23,8 @@ from engine.sampling.takes import sampled_frames
 TOLERANCE = 0.1  # of quality; a loss that is over this by a standard error does not hold
 OVERDRIVE = 1.5  # nor does a latent whose RMS is this many times the largest unguided or encoded one
 QUALITY_PRICE = 0.5  # among settings that hold
-CLOSE_ENOUGH = 0.002  # of the unguided error; far under this, accuracy is not worth any quality
+HEADS_PRICE = 0.02  # for their time, where an adapter might do without them
+ALWAYS_TOLD = ("sketch", "brightness", "timbre", "chords")
 ROUGH_RATIOS = (0.1, 0.2, 0.3, 0.5, 0.8, 1.4)  # of signal to noise at a rough start
 # The paper guides a fifth of its steps, down to this ratio. A flow's first fifth is still pure noise.
 PAPER_SHARE, PAPER_RATIO = 0.2, 0.325
@@ -32,14 +34,19 @@ PROBE_WEIGHT, USUAL_EFFORT = 1e-3, 4.0  # fixed steps start from the weight that
 def calibrate(
     trials: Trials, recipe: Recipe, control: str, count: int, progress: Callable[[float], None]
 ) -> tuple[Recipe, Outcome]:
-    """`recipe` with the control's settings added, and how it then does on `count` further cues."""
-    cues = trial_cues(trials.backbone, control, 2 * count)
+    """`recipe` with the control's settings added, and how it then does on `count` further cues.
+
+    Its cues also hold other lanes, as far as `recipe` already follows those.
+    """
+    stick, start = YARDSTICKS[control], _with(recipe, control, weight=0.0)
+    ready = {CONTROLS[name].LANE for name in CONTROLS if name == control or means(start, name)}
+    cues = trial_cues(
+        trials.backbone, [row for row in stick.rows if ready >= set(ROWS[row].lanes)], 2 * count
+    )
     asked, held_out = cues[:count], cues[count:]
-    free = replace(recipe, terms={}, rough={})
-    # Chords lie on the notes lane, so they are tuned with that control's settings in place.
-    start = _merged(free, recipe, "notes") if control == "chords" else free
+    free = replace(recipe, terms={}, rough={}, adapted=(), cfg=trials.backbone.habits.cfg)
     if recipe.scaled:
-        axes, strides, expected = _scaled_axes(trials.backbone, recipe, control), (1, 1), 24
+        axes, strides, expected = _scaled_axes(trials, recipe, control), (1, 1), 24
     else:
         axes, strides, expected = _fixed_axes(trials, start, control, asked[0]), (2, 1), 10
     run = partial(trials.run, control=control, tick=ticker(expected * count, progress))
@@ -49,9 +56,11 @@ def calibrate(
         base = [take._replace(spread=max(take.spread, x)) for take, x in zip(base, spreads, strict=True)]
 
     def cost(**setting: Any) -> float:
-        value = _cost(base, run(_with(start, control, **setting), asked))
+        value = _cost(base, run(_with(start, control, **setting), asked), stick.goal)
+        if setting["weight"]:
+            return value + HEADS_PRICE * bool(trials.palette)
         # Without heads the other axes do nothing, so a search must not shelter there unless it works.
-        return value if setting["weight"] or value < LOST else math.inf
+        return value if value < LOST or trials.palette else math.inf
 
     setting = descend(axes, cost, strides)
     best = _with(start, control, **setting) if cost(**setting) < 1 else start
@@ -60,56 +69,79 @@ def calibrate(
         for takes in (run(one, held_out) for one in (free, best))
     )
     progress(1.0)
-    return _merged(recipe, best, control), Outcome(unguided_error, error, unguided_quality, quality)
+    return best, Outcome(unguided_error, error, unguided_quality, quality)
 
 
-def _cost(base: Sequence[Take], takes: Sequence[Take]) -> float:
+def means(recipe: Recipe, control: str) -> list[str]:
+    """By which the recipe follows the control."""
+    used = {
+        "adapter": CONTROLS[control].LANE in recipe.adapted,
+        "decoder" if recipe.reader == "decoder" else "heads": CONTROLS[control].TERMS[0] in recipe.terms,
+        "rough start": control in recipe.rough,
+    }
+    return [name for name, is_used in used.items() if is_used]
+
+
+def _cost(base: Sequence[Take], takes: Sequence[Take], goal: float) -> float:
     """1 for no guidance, near 0 for a lane that is met, and over 1 where quality does not hold."""
     lost, doubt = quality_lost(base, takes)
     swell = max(take.spread for take in takes) / max(take.spread for take in base)
     if lost - doubt > TOLERANCE or swell > OVERDRIVE:
         return 1 + max(lost, 0) + max(swell / OVERDRIVE - 1, 0)
-    share = (fmean(take.error for take in takes) + 1e-9) / (fmean(take.error for take in base) + 1e-9)
-    return math.sqrt(share + CLOSE_ENOUGH) + QUALITY_PRICE * max(lost, 0)
+    before, after = (math.log(2 + fmean(take.error for take in one) / goal) for one in (base, takes))
+    return after / before + QUALITY_PRICE * max(lost, 0)
 
 
 def _with(
     recipe: Recipe,
     control: str,
     weight: float,
-    begin: float,
-    end: float,
+    begin: float = 0.0,
+    end: float = 1.0,
     cap: float = Term.cap,
     start: float = 1.0,
     own_timbre: bool = False,
+    adapted: bool = False,
 ) -> Recipe:
-    terms = dict.fromkeys(CONTROLS[control].TERMS if weight else (), Term(weight, (begin, end), cap))
-    rough = {control: Rough(start, own_timbre)} if start < 1 else {}
-    return replace(recipe, terms={**recipe.terms, **terms}, rough={**recipe.rough, **rough})
-
-
-def _merged(recipe: Recipe, other: Recipe, control: str) -> Recipe:
-    """`recipe`, with the settings that `other` has for `control`."""
-    names = CONTROLS[control].TERMS
+    """`recipe` with these settings for the control. Chords go to an adapter when notes do."""
+    names, lane = CONTROLS[control].TERMS, CONTROLS[control].LANE
     terms = {name: term for name, term in recipe.terms.items() if name not in names}
     rough = {name: one for name, one in recipe.rough.items() if name != control}
     return replace(
         recipe,
-        terms=terms | {name: term for name, term in other.terms.items() if name in names},
-        rough=rough | {name: one for name, one in other.rough.items() if name == control},
+        terms=terms | dict.fromkeys(names if weight else (), Term(weight, (begin, end), cap)),
+        rough=rough | ({control: Rough(start, own_timbre)} if start < 1 else {}),
+        adapted=tuple(
+            sorted(set(recipe.adapted) - {control} | ({lane} if adapted and lane == control else set()))
+        ),
     )
 
 
-def _scaled_axes(backbone: Backbone, recipe: Recipe, control: str) -> dict[str, Axis]:
-    """With a weight of 0 the rough start works alone, which serves where a head fails."""
-    starts = [1.0, *(_position(backbone, recipe, ratio) for ratio in ROUGH_RATIOS)]
+def _scaled_axes(trials: Trials, recipe: Recipe, control: str) -> dict[str, Axis]:
+    """With a weight of 0 the adapter or the rough start works alone, which serves where a head fails."""
+    starts = [1.0, *(_position(trials.backbone, recipe, ratio) for ratio in ROUGH_RATIOS)]
     rough = {"own_timbre": Axis((False, True), 1), "start": Axis(starts, 3, whole=True)}
-    return {
+    axes = {
         **(rough if CONTROLS[control].ROUGH else {}),
         "cap": Axis((0.03, 0.06, 0.125, 0.25, 0.5, 1.0), 3),
         "weight": Axis((0.0, 0.5, 1.0, 1.5, 2.0, 3.0), 2),
         "end": Axis((0.2, 0.5, 0.8, 1.0), 2),
         "begin": Axis((0.0, 0.2, 0.5), 0),
+    }
+    if not trials.palette:
+        return axes
+    # The adapter does the early work, and heads may put right what it leaves.
+    return {
+        "adapted": Axis(
+            (True,) if control in ALWAYS_TOLD else (False, True), int(control not in ALWAYS_TOLD)
+        ),
+        "weight": Axis((0.0, 1.0, 2.0), 1),
+        "begin": Axis((0.0, 0.3, 0.6), 1),
+        "end": Axis((0.8, 1.0), 1),
+        "cap": axes["cap"]._replace(first=2),
+        **(
+            {"own_timbre": Axis((True,), 0), "start": Axis(starts[::3], 0)} if CONTROLS[control].ROUGH else {}
+        ),
     }
 
 

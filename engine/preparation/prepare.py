@@ -17,16 +17,17 @@ from engine.models import crepe
 from engine.models.backbone import Backbone
 from engine.models.heads import load_heads
 from engine.models.weights import file_hash
+from engine.palette.adapter import Palette, load_palette
 from engine.preparation.calibration import calibrate
 from engine.preparation.compass import compass
 from engine.preparation.prepared import load_reader
 from engine.preparation.profile import FILE, YARDSTICKS, Profile, Tuned, read_profile, write_profile
-from engine.preparation.shelf import find_profile, own_folder
+from engine.preparation.shelf import find_adapter, find_profile, own_folder
 from engine.preparation.shortcuts import shortcuts
 from engine.preparation.trials import Trials
 from engine.prompts import natural_fall
 from engine.sampling.readers import through_decoder
-from engine.sampling.recipes import Recipe, outline
+from engine.sampling.recipes import ADAPTED, Recipe, outline
 from engine.training.examples import Recording, find_recordings
 from engine.training.heads import Budget, train_heads
 from engine.training.loop import Report, team
@@ -64,14 +65,18 @@ def prepare(
 ) -> tuple[Path, Profile] | None:
     """The folder of heads and its profile. Of several processes, only the first gets them."""
     found = find_profile(backbone)
-    known = found[1].recipes if found else {}
+    known = dict(found[1].recipes) if found else {}
+    path = find_adapter(backbone) if "fast" in order.recipes else None
+    palette = load_palette(path, backbone) if path else None
+    if ADAPTED in known and palette and known[ADAPTED].family != palette.family:
+        del known[ADAPTED]
     work = {
         name: [
             one
             for one in YARDSTICKS
             if one in order.controls and (order.redo or name not in known or one not in known[name].outcomes)
         ]
-        for name in order.recipes
+        for name in [*order.recipes, *[ADAPTED] * bool(palette)]
     }
     work = {name: controls for name, controls in work.items() if controls}
     if not work:
@@ -84,7 +89,7 @@ def prepare(
         run.clear_scratch(keep=run.scratch)
         heads = run.make_heads(list(work))
         for name, controls in work.items():
-            run.tune(name, controls, heads[name])
+            run.tune(name, controls, heads[name], palette if name == ADAPTED else None)
         run.clear_scratch()
     return run.folder, run.profile
 
@@ -119,7 +124,7 @@ class _Run:
         self._check()
         with team(self.backbone.device).main_process_first():
             if self.is_new:
-                trials = Trials(self.backbone, through_decoder(self.backbone), self.scratch / "trials.json")
+                trials = Trials(self.backbone, through_decoder(self.backbone), self.scratch / "trials.jsonl")
                 steps, window = shortcuts(trials, 4 * self.order.cues, self._progress("sampler"))
                 self.profile = replace(self.profile, steps=steps, window=window)
         for name in missing:
@@ -134,19 +139,20 @@ class _Run:
         )
         return {name: kept.get(name, heads[readers[name]]) for name in names}
 
-    def tune(self, name: str, controls: Sequence[str], heads: str) -> None:
-        old = self.profile.recipes.get(name)
-        tuned = old if old and old.heads == heads else Tuned(self._outline(name), heads, {})
+    def tune(self, name: str, controls: Sequence[str], heads: str, palette: Palette | None) -> None:
+        old, family = self.profile.recipes.get(name), palette.family if palette else ""
+        same = old and (old.heads, old.family) == (heads, family)
+        tuned = old if old and same else Tuned(self._outline(name), heads, {}, family)
         if old and tuned is not old:  # new heads must serve every lane that the old ones did
             controls = [name for name in YARDSTICKS if name in controls or name in old.outcomes]
         places = [self.scratch, self.folder, self.source]
         read = load_reader(self.backbone, tuned.recipe.reader, _find(heads, places))
-        trials = Trials(self.backbone, read, self.scratch / f"trials-{heads}.json")
+        trials = Trials(self.backbone, read, self.scratch / f"trials-{heads}-{family}.jsonl", palette)
         for control in controls:
             progress = self._progress(f"{name}: {control}")
             recipe, outcome = calibrate(trials, tuned.recipe, control, self.order.cues, progress)
-            tuned = Tuned(recipe, heads, {**tuned.outcomes, control: outcome})
-        if name == "fast" and "notes" in controls:
+            tuned = replace(tuned, recipe=recipe, outcomes={**tuned.outcomes, control: outcome})
+        if name in ("fast", ADAPTED) and "notes" in controls:
             self.profile = replace(
                 self.profile, compass=compass(trials, tuned.recipe, self._progress("range of notes"))
             )

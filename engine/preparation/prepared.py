@@ -51,7 +51,7 @@ class Prepared:
             self.hashes["adapter"] = file_hash(path)
 
     def tuned(self, cue: Cue) -> Tuned | None:
-        """An adapter cannot follow one lane loosely and another closely, so then the heads follow them all."""
+        """An adapter cannot follow one lane loosely and another closely, so then heads follow them all."""
         adapted, controls = self.profile.recipes.get(ADAPTED), steering(cue)
         if adapted and self.palette and adapted.family == self.palette.family and cue.recipe == "fast":
             loose = any(

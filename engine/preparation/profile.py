@@ -16,25 +16,34 @@ FILE = "calibration.json"
 
 
 class Yardstick(NamedTuple):
-    """How a control is scored. Its error is the score itself in dB², or else what a share lacks of 1."""
+    """How a control is scored. Its error is the score itself, or with no unit, what a share lacks of 1."""
 
     score: str  # its name in the meter's reading
     words: str
+    unit: str
+    goal: float  # an error far under this is not worth any quality
     poor: float  # an error over this is worth a warning
+    rows: tuple[str, ...]  # of the evaluation, whose tuning cues it is calibrated on
 
     def error(self, score: float) -> float:
-        return score if self.score.endswith("db2") else 1 - score
+        return score if self.unit else 1 - score
 
     def show(self, error: float) -> str:
-        return f"{error:.2f} dB²" if self.score.endswith("db2") else f"{1 - error:.0%}"
+        return f"{error:.2f} {self.unit}" if self.unit else f"{1 - error:.0%}"
 
 
+# In the order of calibration: a control is tuned with those before it in place.
 YARDSTICKS = {
-    "volume": Yardstick("error_db2", "volume error", 9.0),
-    "notes": Yardstick("pitch_accuracy", "pitch accuracy", 0.2),
-    "chords": Yardstick("chord_tones", "chord tones heard", 0.3),
-    "hits": Yardstick("onset_f", "onset F", 0.3),
-    "grid": Yardstick("beat_f", "beat F", 0.25),
+    "notes": Yardstick("pitch_accuracy", "pitch accuracy", "", 0.03, 0.2, ("notes", "notes-fast")),
+    "chords": Yardstick("chord_tones", "chord tones heard", "", 0.1, 0.3, ("chords",)),
+    "hits": Yardstick("onset_f", "onset F", "", 0.05, 0.3, ("hits",)),
+    "grid": Yardstick("beat_f", "beat F", "", 0.02, 0.25, ("grid", "grid-ramp", "grid-meter")),
+    "volume": Yardstick(
+        "error_db2", "volume error", "dB²", 0.3, 9.0, ("volume", "volume+notes", "volume+notes-fast")
+    ),
+    "sketch": Yardstick("error", "sketch error", "dB or st", 1.0, 6.0, ("sketch",)),
+    "brightness": Yardstick("error_st", "brightness error", "st", 1.0, 6.0, ("brightness",)),
+    "timbre": Yardstick("error_db", "timbre error", "dB", 1.5, 8.0, ("timbre",)),
 }
 
 

@@ -20,7 +20,7 @@ SAME_DB = 1.5  # between coarse spectrograms of one seed
 def shortcuts(trials: Trials, count: int, progress: Callable[[float], None]) -> tuple[int, int | None]:
     """The steps, and the window in frames. Each is halved for as long as that is shown to hold."""
     backbone = trials.backbone
-    recipe, asked = outline("fast", backbone.habits), trial_cues(backbone, "classes", count)
+    recipe, asked = outline("fast", backbone.habits), trial_cues(backbone, ["classes"], count)
     shortest = 1.25 * SECONDS * backbone.rate / backbone.hop
 
     tick = ticker(5 * count, progress)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from engine.controls import CONTROLS
-from engine.preparation.calibration import TOLERANCE
+from engine.preparation.calibration import TOLERANCE, means
 from engine.preparation.profile import YARDSTICKS, Profile
-from engine.sampling.recipes import Recipe
 
 HEADER = ("recipe", "lane", "score", "unguided", "guided", "class heard", "by", "follows")
 
@@ -19,7 +17,8 @@ def summary(profile: Profile, frame_seconds: float) -> str:
                 quality = f"{one.unguided_quality:.0%} to {one.quality:.0%}"
                 verdict = "poorly" if one.error > stick.poor else "well"
                 verdict += ", less like the prompt" * (one.unguided_quality - one.quality > TOLERANCE)
-                rows.append((name, control, *scores, quality, _means(tuned.recipe, control), verdict))
+                used = ", ".join(means(tuned.recipe, control)) or "nothing that holds quality"
+                rows.append((name, control, *scores, quality, used, verdict))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     window = f", on a window of {profile.window * frame_seconds:.1f} s or more" if profile.window else ""
@@ -27,10 +26,3 @@ def summary(profile: Profile, frame_seconds: float) -> str:
     if profile.compass:
         lines.append("Notes came out in tune from MIDI {} to {}.".format(*profile.compass))
     return "\n".join(lines)
-
-
-def _means(recipe: Recipe, control: str) -> str:
-    steered = ["decoder" if recipe.reader == "decoder" else "heads"] * (
-        CONTROLS[control].TERMS[0] in recipe.terms
-    )
-    return ", ".join(steered + ["rough start"] * (control in recipe.rough)) or "nothing that holds quality"

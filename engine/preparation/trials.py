@@ -16,13 +16,16 @@ import numpy as np
 import soxr
 from torch.nn import functional as F
 
+from engine.controls import CONTROLS
 from engine.cue import Cue
 from engine.evaluation import judge
 from engine.evaluation.rows import cues
 from engine.evaluation.sources import source_of
-from engine.files import write_whole
-from engine.meters import measure
+from engine.files import explained, write_whole
+from engine.meters import METERS
+from engine.meters.sound import Sound
 from engine.models.backbone import Backbone, window_seconds
+from engine.palette.adapter import Palette
 from engine.preparation.profile import YARDSTICKS
 from engine.sampling.readers import Reader
 from engine.sampling.recipes import Recipe
@@ -41,10 +44,11 @@ class Take(NamedTuple):
     outline: list[float]  # a coarse spectrogram in dB, of an unguided take
 
 
-def trial_cues(backbone: Backbone, row: str, number: int) -> list[Cue]:
+def trial_cues(backbone: Backbone, rows: Sequence[str], number: int) -> list[Cue]:
     """The start of the evaluation's tuning cues, which neither the heads nor its test split have seen."""
     seconds = min(SECONDS, window_seconds(backbone))
-    return [replace(cue, seconds=seconds) for cue in cues(row, "tune", number)]
+    in_turn = zip(*(cues(row, "tune", math.ceil(number / len(rows))) for row in rows), strict=True)
+    return [replace(cue, seconds=seconds) for turn in in_turn for cue in turn][:number]
 
 
 def ticker(expected: int, progress: Callable[[float], None]) -> Callable[[], None]:
@@ -60,9 +64,14 @@ def quality_lost(base: Sequence[Take], takes: Sequence[Take]) -> tuple[float, fl
 
 
 class Trials:
-    def __init__(self, backbone: Backbone, read: Reader, journal: Path) -> None:
+    def __init__(
+        self, backbone: Backbone, read: Reader, journal: Path, palette: Palette | None = None
+    ) -> None:
         self.backbone, self.read, self.journal, self.judge = backbone, read, journal, judge.Judge.load()
-        self.done = json.loads(journal.read_bytes()) if journal.exists() else {}
+        self.palette = palette
+        lines = journal.read_text().split("\n")[:-1] if journal.exists() else []  # a kill may cut the last
+        self.done = dict(map(json.loads, lines))
+        write_whole(journal, "".join(f"{line}\n" for line in lines).encode())
 
     def run(
         self,
@@ -77,14 +86,16 @@ class Trials:
             key = hashlib.sha256(repr((recipe, cue, control)).encode()).hexdigest()[:24]
             if key not in self.done:
                 self.done[key] = self._take(recipe, cue, control)
-                write_whole(self.journal, json.dumps(self.done).encode())
+                with explained(f"write {self.journal}"), self.journal.open("a") as file:
+                    print(json.dumps([key, self.done[key]]), file=file)
             takes.append(Take(*self.done[key]))
             tick()
         return takes
 
     def render(self, recipe: Recipe, cue: Cue) -> tuple[np.ndarray, float, float]:
         """Audio as [samples, channels], the latent's RMS, and the effort. One that blew up is silent."""
-        audio, latent, effort = Plan(self.backbone, self.read, recipe, cue).sample([cue.seed])
+        asked = cue if recipe.terms or recipe.rough or recipe.adapted else replace(cue, follow={})
+        audio, latent, effort = Plan(self.backbone, self.read, recipe, asked, self.palette).sample([cue.seed])
         kept = audio[0].T[: round(cue.seconds * self.backbone.rate)].cpu().numpy()
         if not np.abs(kept).max() < 1e4:
             return np.zeros_like(kept), math.inf, math.inf
@@ -101,7 +112,10 @@ class Trials:
         quality = self.judge.belief(audio, rate, source_of(cue.prompt).name)
         if control is None:
             return Take(0.0, quality, spread, effort, _outline(audio, rate))
-        stick, (reading,) = YARDSTICKS[control], measure(cue, audio, rate)
+        stick, reading = (
+            YARDSTICKS[control],
+            METERS[CONTROLS[control].LANE](cue, Sound(audio, rate, cue.seconds)),
+        )
         return Take(stick.error(reading.scores.get(stick.score, 0.0)), quality, spread, effort, [])
 
 

@@ -56,10 +56,10 @@ def _loss(model: Autoencoder, octaves: Tensor, frames: Tensor, normal: Tensor, e
         norm = (power * power.mean(1, keepdim=True)).sqrt() + QUIET ** (2 * COMPRESSION)
         squared = ((got - wanted).square() * weights[part] / norm).mean()
         loss = loss + share * (squared + 0.08 * _log_gap(guess[..., part], target[..., part], 8))
-    bands = (
+    got, wanted = (
         0.5 * (2 * x[..., :SPECTRUM_SIZE]).unflatten(2, (-1, BAND)).logsumexp(3) for x in (guess, target)
     )
-    return 10 * (loss + 0.06 * _log_gap(*bands, 10))
+    return 10 * (loss + 0.06 * _log_gap(got, wanted, 10))
 
 
 def _log_gap(guess: Tensor, target: Tensor, depth: float) -> Tensor:
