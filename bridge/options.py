@@ -19,9 +19,17 @@ def _switch(text: str) -> bool:
     return SWITCHES[text.lower()]
 
 
-def _bpm(text: str) -> float:
-    check_range("The tempo", float(text), *BPM_RANGE, " BPM")
-    return float(text)
+def within(
+    kind: Callable[[str], float], what: str, low: float, high: float, unit: str = ""
+) -> Callable[[str], float]:
+    def read(text: str) -> float:
+        check_range(what, kind(text), low, high, unit)
+        return kind(text)
+
+    return read
+
+
+read_tempo = within(float, "The tempo", *BPM_RANGE, " BPM")
 
 
 def _follow(text: str) -> dict[str, float]:
@@ -55,16 +63,14 @@ class Option:
             raise CueLatchError(f"The {self.name} option takes {self.expects}, not {text!r}.") from None
 
 
-LANE_OPTIONS = (
-    Option("bpm", _bpm, "N", "a number", "follow a steady grid at this tempo"),
-    Option(
-        "follow",
-        _follow,
-        "LANE[=STRENGTH],...",
-        "a list such as notes,volume=0.5",
-        f"steer by exactly these lanes: {', '.join(LANES)}; auto for the usual ones; or none",
-    ),
+FOLLOW = Option(
+    "follow",
+    _follow,
+    "LANE[=STRENGTH],...",
+    "a list such as notes,volume=0.5",
+    f"steer by exactly these lanes: {', '.join(LANES)}; auto for the usual ones; or none",
 )
+LANE_OPTIONS = (Option("bpm", read_tempo, "N", "a number", "follow a steady grid at this tempo"), FOLLOW)
 SKETCH_SPAN = (
     Option(
         "sketch-start", float, "S", "seconds", "where in that file the take starts; negative for before it"

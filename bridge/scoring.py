@@ -38,6 +38,11 @@ class Scorer:
     def submit(self, path: Path, plot: bool) -> None:
         self._waiting.put((path, plot))
 
+    def finish(self) -> None:
+        """Wait until every take so far has its scores."""
+        self._waiting.put(None)
+        self._thread.join()
+
     def close(self) -> None:
         """Takes that are still waiting keep a record without scores."""
         with self._lock:

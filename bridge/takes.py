@@ -41,6 +41,7 @@ class Take:
     index: int  # from 1
     count: int
     notices: tuple[str, ...]
+    position: float | None = None
 
 
 @dataclass(frozen=True)
@@ -124,14 +125,16 @@ def render_takes(
         record = {"format": RECORD_FORMAT, "version": version("cuelatch"), **own, **shared}
         wav = as_wav(sound.audio, sound.rate, request.position)
         path = publish(wav, _as_json(record), recordings, destination.names(cue, sound.seed, index))
-        yield Take(path, len(sound.audio) / sound.rate, sound.seed, index, cue.takes, notices)
+        yield Take(
+            path, len(sound.audio) / sound.rate, sound.seed, index, cue.takes, notices, request.position
+        )
 
 
 def as_wav(audio: np.ndarray, rate: int, position: float | None = None) -> bytes:
     """In memory, as libsndfile would not say why a write to disk failed. A position makes it a BWF."""
     buffer = io.BytesIO()
     soundfile.write(buffer, audio, rate, subtype="FLOAT", format="WAV")
-    if position is None:
+    if position is None or position < 0:  # a BWF cannot start before midnight
         return buffer.getvalue()
     stamp = BEXT.pack(b"bext", BEXT.size - 8, b"cuelatch", round(position * rate), 1)
     chunks = buffer.getbuffer()[12:]

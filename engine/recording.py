@@ -64,6 +64,10 @@ class Recording:
         return {**facts, "peak": peak}
 
 
+def usable_rate(rate: int) -> int:
+    return min(max(rate, RATE_RANGE[0]), RATE_RANGE[1])
+
+
 def read_recording(
     path: Path,
     start: float = 0.0,
@@ -87,7 +91,7 @@ def read_recording(
                 channels, source_rate = _read_span(sound, path.name, start, seconds, speed), sound.samplerate
         except (soundfile.SoundFileError, TypeError) as error:  # the second is for a name that ends in .raw
             raise CueLatchError(f"{path} is damaged, or is not {FORMATS} audio.") from error
-    rate = min(max(source_rate, RATE_RANGE[0]), RATE_RANGE[1])
+    rate = usable_rate(source_rate)
     audio = _to_mono(channels)
     if source_rate * speed != rate:
         audio = soxr.resample(audio, source_rate * speed, rate)
