@@ -5,27 +5,40 @@ from __future__ import annotations
 import numpy as np
 from scipy import ndimage
 
-from engine.controls.volume import SPAN, asked_level, sounding, span
+from engine.controls.control import Canvas
+from engine.controls.volume import LOWEST_DB, SPAN, asked_level, from_units, sounding, span
 from engine.cue import UNITY_DBFS, Cue
-from engine.curves import lane_at
+from engine.curves import lane_at, since, until
 
 STEP = 64  # samples between points of the gain curve
 GLIDE = 0.005  # seconds that a jump in the lane takes, so that it does not click
 TRIM_DB = 6.0  # the most that gain makes up for the sound's own error, on a model that follows the lane
+LEAD, RING_OUT = 0.04, 0.2  # seconds before and after a gesture, past which a take is silent
 EDGES = (0.0005, 0.005)  # seconds of fade at the two ends
 
 
-def finish(audio: np.ndarray, rate: int, cue: Cue, fall: float, usual_error: float = 0.0) -> np.ndarray:
-    """`audio` is [samples, channels]. Gain supplies what guidance left of the volume lane.
+def finish(audio: np.ndarray, rate: int, cue: Cue, canvas: Canvas, usual_error: float = 0.0) -> np.ndarray:
+    """`audio` is [samples, channels]. Gain supplies what is left of the volume lane, or a sketch's silence.
 
     It supplies more for a model that is known to leave more: `usual_error`, in dB².
     """
     times = np.arange(len(audio)) / rate
     gain = np.minimum(np.minimum(times / EDGES[0], times[::-1] / EDGES[1]), 1)
     if "volume" in cue.follow:
-        grid, decibels = _missing_level(audio, rate, cue, fall, max(TRIM_DB, 3 * usual_error**0.5))
+        grid, decibels = _missing_level(audio, rate, cue, canvas.fall, max(TRIM_DB, 3 * usual_error**0.5))
         gain *= np.interp(times, grid, 10 ** (decibels * min(cue.follow["volume"], 1) / 20))
+    if "loudness" in canvas.contours:
+        gain *= np.interp(times, *_gestures(canvas))
     return (audio * gain[:, None]).astype(np.float32)
+
+
+def _gestures(canvas: Canvas) -> tuple[np.ndarray, np.ndarray]:
+    """Times, and a gain that is 1 while a sketch sounds and closes in the silence between."""
+    loudness = canvas.contours["loudness"]
+    times = canvas.times(loudness.shape[2])
+    sounds = times[from_units(loudness).flatten().cpu().numpy() > LOWEST_DB]
+    apart = np.minimum(since(sounds, times) / RING_OUT, until(sounds.tolist(), times) / LEAD)
+    return times, (2 - 2 * apart).clip(0, 1)
 
 
 def _missing_level(

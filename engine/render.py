@@ -88,7 +88,7 @@ class Renderer:
             audio = audio.mean(1, keepdims=True).repeat(cue.channels, 1)
         if not cue.raw:
             usual = self.prepared.outcomes(cue).get("volume")
-            audio = finish(audio, cue.rate, cue, plan.canvas.fall, usual.error if usual else 0.0)
+            audio = finish(audio, cue.rate, cue, plan.canvas, usual.error if usual else 0.0)
         return np.pad(audio, ((0, samples - len(audio)), (0, 0)))
 
     def _notices(self, plan: Plan, takes: list[Sound]) -> list[str]:

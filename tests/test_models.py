@@ -11,6 +11,7 @@ from engine.models.builtin.files import SHIPPED
 from engine.models.builtin.spectra import Stft
 from engine.models.catalogue import load_backbone
 from engine.models.layers import Transformer
+from engine.models.weights import read_weights, write_weights
 
 RATE, SAMPLES = 44100, 32 * 2048
 TIMES = np.arange(SAMPLES) / RATE
@@ -59,6 +60,19 @@ def test_the_autoencoder_keeps_attacks_within_5_ms_and_the_band_to_16_khz(round_
 
 def test_silence_stays_silent(round_trip):
     assert level(round_trip(np.zeros(SAMPLES)) + 1e-12) < -80
+
+
+@given(st.integers(0, 2**31), st.floats(1e-4, 100))
+def test_compact_weights_come_back_within_half_a_step_of_8_bits(tmp_path_factory, seed, size):
+    large = size * torch.randn(400, 300, generator=torch.Generator().manual_seed(seed))
+    large[0] = 0
+    path = tmp_path_factory.getbasetemp() / "compact.safetensors"
+    write_weights(path, {"large": large, "small": large[1]}, compact=True)
+    back, _ = read_weights(path)
+    assert back.keys() == {"large", "small"}
+    assert ((back["large"] - large).abs() <= large.abs().amax(1, keepdim=True) / 253).all()
+    assert torch.equal(back["small"], large[1].half())
+    assert path.stat().st_size < 1.05 * large.numel()
 
 
 def test_the_shipped_weights_fit_in_45_mb():

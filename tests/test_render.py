@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from engine.controls.control import Canvas
 from engine.cue import Cue, Note
 from engine.evaluation.scoring import score
 from engine.finish import finish
@@ -24,6 +25,11 @@ RAMP = (0.1, 0.72, 1.3, 1.84, 2.35, 2.83, 3.28, 3.7)
 @pytest.fixture(scope="module")
 def renderer():
     return Renderer()
+
+
+@pytest.fixture(scope="module", params=[None, "none"], ids=["adapter", "heads alone"])
+def either(request):
+    return Renderer(adapter=request.param)
 
 
 def cue(prompt, seconds=4.0, raw=True, **fields):
@@ -58,13 +64,13 @@ def level(audio, start, end):
     ],
     ids=["volume", "notes", "hits", "chords", "grid", "notes and volume"],
 )
-def test_a_raw_take_follows_its_lanes_and_an_unguided_one_does_not(renderer, asked, bounds):
+def test_a_raw_take_follows_its_lanes_and_an_unguided_one_does_not(either, asked, bounds):
     def within(audio):
         scores = score(asked, audio, RATE)
         return {name: low <= scores.get(name, np.nan) <= high for name, (low, high) in bounds.items()}
 
-    assert within(play(renderer, asked)) == dict.fromkeys(bounds, True)
-    assert within(play(renderer, replace(asked, follow={}))) == dict.fromkeys(bounds, False)
+    assert within(play(either, asked)) == dict.fromkeys(bounds, True)
+    assert within(play(either, replace(asked, follow={}))) == dict.fromkeys(bounds, False)
 
 
 def test_the_paper_recipe_steers_too(renderer):
@@ -159,6 +165,6 @@ def test_the_finish_supplies_fast_moves_and_silence(renderer):
 @given(st.floats(-5, 5), st.floats(-40, 6), st.sampled_from([22050, 44100, 48000]))
 def test_the_finish_removes_a_small_error_of_level(error, lane, rate):
     noise = np.random.default_rng(0).standard_normal((2 * rate, 1)) * 10 ** ((lane - 18 + error) / 20)
-    done = finish(noise, rate, cue("rain", 2.0, volume=((0, lane),)), 0.0)
+    done = finish(noise, rate, cue("rain", 2.0, volume=((0, lane),)), Canvas(44, RATE, 2048, None))
     assert 20 * np.log10(done.std()) == pytest.approx(lane - 18, abs=0.2)
     assert done[0, 0] == done[-1, 0] == 0

@@ -12,12 +12,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.controls import CONTROLS
+from engine.cue import Note
 from engine.devices import pick_device
 from engine.models import crepe
 from engine.models.builtin.files import TRANSFORMER
 from engine.models.weights import read_weights
 from engine.training.data import scores, sounds
+from engine.training.data.arranging import play_notes
+from engine.training.data.recordings import load_recordings, usable_rows
 from engine.training.loop import fit
+from engine.training.muon import Muon
 
 RATE = 44100
 
@@ -58,7 +62,7 @@ def test_train_makes_a_model_that_renders_and_leaves_out_what_it_must(cuelatch, 
         "--clips",
         12,
         "--width",
-        256,
+        128,
         "--audio-minutes",
         0.1,
         "--lanes",
@@ -143,7 +147,7 @@ def test_our_pass_through_crepe_gives_what_torchcrepe_does():
     torch.testing.assert_close(crepe.forward(model, windows), model(windows), atol=1e-5, rtol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["notes", "chords", "hits", "volume"])
+@pytest.mark.parametrize("name", ["notes", "chords", "hits", "volume", "brightness", "timbre"])
 @pytest.mark.parametrize(("rate", "hop"), [(44100, 2048), (44100, 4096), (8000, 256)])
 def test_a_teacher_passes_finite_gradients_at_any_rate_and_through_silence(name, rate, hop):
     audio = 0.1 * torch.randn(1, 2, 16 * hop, generator=torch.Generator().manual_seed(0))
@@ -158,10 +162,37 @@ def test_a_teacher_passes_finite_gradients_at_any_rate_and_through_silence(name,
 @given(
     st.integers(0, 2**31),
     st.sampled_from(sounds.INSTRUMENTS),
-    st.sampled_from(["pulse", "long", "free", "figured"]),
+    st.sampled_from(["pulse", "long", "free", "figured", "run"]),
     st.booleans(),
 )
-def test_training_lines_stay_in_the_instruments_range_and_the_clip(seed, instrument, pace, short):
-    line = scores.line(np.random.default_rng(seed), instrument, 8.0, pace, short, chords=False)
+def test_training_lines_stay_in_the_instruments_range_and_the_clip(seed, instrument, pace, chords):
+    rng = np.random.default_rng(seed)
+    starts = scores.rhythm(rng, 8.0, pace, scores.beats(rng, 8.0))
+    line = scores.line(rng, (instrument.low, instrument.high), starts, 8.0, False, chords)
     assert line
-    assert all(instrument.low <= note.pitch <= instrument.high and 0 <= note.start < 8 for note in line)
+    assert all(instrument.low - 1.5 < note.pitch < instrument.high + 1.5 for note in line)  # some are detuned
+    assert {note.start for note in line} <= set(starts[starts < 8])
+
+
+def test_muon_steps_as_torchs_own_does():
+    torch.manual_seed(0)
+    starts = [torch.randn(shape) for shape in ((8, 24), (8, 24), (24, 8))]
+    ours, theirs = ([torch.nn.Parameter(one.clone()) for one in starts] for _ in range(2))
+    optimisers = Muon(ours), torch.optim.Muon(theirs, weight_decay=0.03, adjust_lr_fn="match_rms_adamw")
+    for _ in range(4):
+        for one, other in zip(ours, theirs, strict=True):
+            one.grad = torch.randn_like(one)
+            other.grad = one.grad.clone()
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = 0.1
+            optimiser.step()
+    for one, other, start in zip(ours, theirs, starts, strict=True):
+        assert (one - other).norm() < 0.05 * (other - start).norm()
+
+
+def test_a_recorded_note_is_retuned_to_the_pitch_that_it_is_played_at(corpus):
+    times = np.arange(RATE) / RATE
+    soundfile.write(corpus / "2.wav", 0.2 * np.sin(2 * np.pi * 220 * 2 ** (0.3 / 12) * times), RATE)
+    (sharp,) = (one for one in load_recordings(corpus, usable_rows(corpus, "train")) if one.row["midi_note"])
+    audio = play_notes(np.random.default_rng(0), [Note(0, 0.8, 57)], [sharp], True, RATE)
+    assert np.abs(np.fft.rfft(audio, 16 * RATE)).argmax() / 16 == pytest.approx(220, abs=0.2)
