@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from mido import Message
 
 from engine import soundfont
-from engine.cue import RECIPES, Cue, Note
+from engine.cue import LANES, RECIPES, Cue, Note
 from engine.errors import CueLatchError
 from engine.evaluation import judge_training, lanes, phrases
 from engine.evaluation.ceiling import perform
@@ -55,11 +55,10 @@ def test_cues_are_fixed_and_the_splits_share_nothing(row):
     tune, test = (cues(row, split, 80) for split in SPLITS)
     assert cues(row, "test", 5) == test[:5]
     assert {source_of(cue.prompt) for cue in test} == set(ROWS[row].sources)
-    for field in ("prompt", "seed", "volume", "notes", "hits", "beats"):
-        assert {getattr(cue, field) for cue in tune} & {getattr(cue, field) for cue in test} <= {()}
+    for field in ("prompt", "seed", "volume", "notes", "hits", "beats", "sketch", "brightness", "timbre"):
+        assert {getattr(cue, field) for cue in tune} & {getattr(cue, field) for cue in test} <= {(), None}
     for cue in test:
-        drawn = {"volume": cue.volume, "notes": cue.notes, "hits": cue.hits, "grid": cue.beats}
-        assert set(cue.follow) == {lane for lane in drawn if drawn[lane]} == set(ROWS[row].lanes)
+        assert set(cue.follow) == {lane for lane in LANES if cue.rows(lane)} == set(ROWS[row].lanes)
         assert cue.raw
 
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import savgol_filter
 
-from engine.cue import LANES, Cue, Note
+from engine.cue import Cue, Note
 from engine.meters import events, measure, sound, volume
 from engine.meters.attacks import find_attacks
 
@@ -236,7 +236,7 @@ def test_the_rate_and_a_tail_change_nothing(rate):
 @pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 def test_short_silent_and_broken_takes_give_finite_scores(seconds, fill):
     readings = measure(every_lane(seconds), np.full((round(seconds * RATE), 2), fill), RATE)
-    assert tuple(reading.lane for reading in readings) == LANES
+    assert tuple(reading.lane for reading in readings) == tuple(every_lane(seconds).follow)
     json.dumps([reading.scores for reading in readings], allow_nan=False)
 
 

@@ -48,7 +48,7 @@ def test_chords_get_a_panel_of_their_own(tmp_path):
 @pytest.mark.parametrize(("seconds", "gain"), [(1, 1), (0.05, 0)])
 @pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 def test_every_lane_gets_a_panel(tmp_path, seconds, gain):
-    cue = replace(CUE, seconds=seconds, follow=dict.fromkeys(LANES, 1.0))
+    cue = replace(CUE, seconds=seconds, follow={lane: 1.0 for lane in LANES if CUE.rows(lane)})
     picture = drawn(tmp_path, cue, gain * TONE, measure(cue, gain * TONE, RATE))
     assert picture.shape[0] > 1200
     assert not gain or all(panel.sum() > 100 for panel in np.array_split(heard_pixels(picture), 4))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 from engine.cue import RECIPES, Cue, Curve, Note
@@ -23,6 +23,28 @@ ALL_RECIPES = ("unguided", *RECIPES, "ceiling")
 ALL_WITH_GAIN = ("unguided", "gain", *RECIPES, "ceiling")
 DRUMS = sources("drums")
 TONGUED = sources("clarinet", "bassoon", "saxophone", "trumpet", "trombone", "tuba")
+WITH_ADAPTER = ("unguided", "no-adapter", "fast")
+# The gesture that a voice makes for each class.
+PERFORMED = {
+    **dict.fromkeys(("dog", "crow", "laser"), "bark"),
+    **dict.fromkeys(("footsteps", "impact wood", "impact metal", "gunshot"), "burst"),
+    **dict.fromkeys(("whoosh", "sea waves", "thunder"), "swell"),
+    **dict.fromkeys(("cat", "rooster", "baby", "siren"), "hum"),
+    **dict.fromkeys(("rain", "fire"), "hiss"),
+}
+# Roughly the median centroid in Hz of each class's training recordings.
+COLOURS = {
+    "rain": 4000,
+    "fire": 3600,
+    "sea waves": 3200,
+    "water": 3200,
+    "helicopter": 2000,
+    "chainsaw": 2800,
+    "engine": 1600,
+    "thunder": 800,
+    "whoosh": 1650,
+    "footsteps": 3500,
+}
 
 ROWS = {
     "volume": Row(("volume",), sources("held", "ambience"), ALL_WITH_GAIN),
@@ -43,6 +65,9 @@ ROWS = {
     "volume+hits+grid": Row(("volume", "hits", "grid"), DRUMS, WITH_GAIN),
     "flat-pluck": Row(("volume", "notes"), sources("plucked"), ("no-volume", "fast", "paper", "ceiling")),
     "flat-steps": Row(("volume",), sources("footsteps")),
+    "sketch": Row(("sketch",), sources(*PERFORMED), WITH_ADAPTER),
+    "brightness": Row(("brightness",), sources(*COLOURS), WITH_ADAPTER),
+    "timbre": Row(("timbre",), sources(*COLOURS), WITH_ADAPTER),
     "classes": Row((), SOURCES + 5 * DRUMS, ("unguided", "ceiling")),  # drums are a family of one class
     "midi-melody+volume": Row(("volume", "notes"), sources("held"), part="melody"),
     "midi-melody+grid": Row(("notes", "grid"), sources("held", "plucked"), part="melody"),
@@ -52,7 +77,7 @@ ROWS = {
     "midi-melody+volume+grid": Row(("volume", "notes", "grid"), sources("held", "plucked"), part="melody"),
 }
 MIDI_ROWS = tuple(name for name, row in ROWS.items() if row.part)
-METHODS = ("unguided", "no-volume", "gain", *RECIPES, "ceiling")
+METHODS = ("unguided", "no-volume", "no-adapter", "gain", *RECIPES, "ceiling")
 # The rows of the LatCH paper's Table 1, in its order, with its names for their controls.
 TABLE_ONE = {
     "grid": "beats",
@@ -103,7 +128,7 @@ def _cue(row: str, split: str, source: Source, rng: Random, turn: int) -> Cue:
     elif "notes" in followed:
         # A rest takes over a second out of the volume score, so there are fewer under that lane.
         notes = lanes.tune(rng, source.compass, rests=0.06 if volume else 0.2)
-    return Cue(
+    cue = Cue(
         prompt=prompts[turn % len(prompts)],
         seconds=lanes.SECONDS,
         seed=seed_for(split, rng),
@@ -111,6 +136,18 @@ def _cue(row: str, split: str, source: Source, rng: Random, turn: int) -> Cue:
         notes=notes,
         hits=hits,
         beats=beats,
-        follow=dict.fromkeys(followed, 1.0),
         raw=True,
     )
+    return replace(_performed(cue, row, source, rng), follow=dict.fromkeys(followed, 1.0))
+
+
+def _performed(cue: Cue, row: str, source: Source, rng: Random) -> Cue:
+    from engine.evaluation import performances  # too heavy for a command's --help
+
+    if row == "sketch":
+        return replace(cue, sketch=performances.performance(rng, PERFORMED[source.name]))
+    if row == "brightness":
+        return replace(cue, brightness=performances.drawn_brightness(rng, COLOURS[source.name]))
+    if row == "timbre":
+        return replace(cue, timbre=performances.texture(rng, COLOURS[source.name]))
+    return cue

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import librosa
 import numpy as np
 from scipy import ndimage
 
@@ -11,17 +10,14 @@ from engine.harmony import harmony
 from engine.melody import melody
 from engine.meters.chroma import strongest_classes
 from engine.meters.events import inside, median_miss
+from engine.meters.pitch import BLOCK, HOP, LIMITS, track_block
 from engine.meters.reading import Chords, Reading
 from engine.meters.sound import RATE, Sound
 
-HOP = 441
 TRIM = 0.04  # seconds left out at each end of a note or chord
 TOLERANCE = 0.5  # semitones
 REACH = 14  # semitones searched past the asked notes, so that a wrong octave is heard as one
-SEARCH_LIMITS = (12, 127)  # MIDI pitch
 BIN = 0.2  # semitones; with this width, 50 cents from a note is an edge between two of pYIN's bins
-MIN_FRAME = 2048
-BLOCK, OVERLAP = 1000, 20  # frames tracked at once, which bounds memory, and frames of context around them
 PHRASES = {
     "pitch_accuracy": "{:.0%} on pitch",
     "tuning_cents": "median error {:.0f} cents",
@@ -72,31 +68,8 @@ def track_pitch(mono: np.ndarray, asked: np.ndarray) -> np.ndarray:
         wanted = asked[start : start + BLOCK]
         if np.isnan(wanted).all():
             continue
-        floor, ceiling = SEARCH_LIMITS
+        floor, ceiling = LIMITS
         low = np.clip(np.floor(np.nanmin(wanted)) - REACH, floor, ceiling - 2 * REACH)
         high = np.clip(np.ceil(np.nanmax(wanted)) + REACH, low + 2 * REACH, ceiling)
-        lead = min(start, OVERLAP)
-        pitch = _pyin(mono[(start - lead) * HOP : (start + BLOCK + OVERLAP) * HOP], low, high)
-        heard[start : start + len(wanted)] = pitch[lead : lead + len(wanted)]
+        heard[start : start + BLOCK] = track_block(mono, start, low, high, BIN)
     return heard
-
-
-def _pyin(mono: np.ndarray, low: float, high: float) -> np.ndarray:
-    fmin, fmax = float(librosa.midi_to_hz(low)), float(librosa.midi_to_hz(high))
-    frame = max(MIN_FRAME, 2 * int(RATE / fmin) + 4)  # two of the longest period
-    hertz, _, _ = librosa.pyin(
-        mono,
-        fmin=fmin,
-        fmax=fmax,
-        sr=RATE,
-        frame_length=frame,
-        hop_length=HOP,
-        resolution=BIN,
-        max_transition_rate=200,  # octaves a second: a leap of an octave may take one frame
-    )
-    coarse = librosa.hz_to_midi(hertz)
-    # pYIN's time grows with the square of its bins, so they are wide and plain YIN reads within the bin.
-    fine = librosa.hz_to_midi(
-        librosa.yin(mono, fmin=fmin, fmax=fmax, sr=RATE, frame_length=frame, hop_length=HOP)
-    )
-    return np.where(np.abs(fine - coarse) <= BIN / 2, fine, coarse)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +15,19 @@ class Chords(NamedTuple):
     heard: np.ndarray
 
 
+class Contour(NamedTuple):
+    """Curves over a reading's times, NaN where there is none."""
+
+    asked: np.ndarray
+    heard: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """`asked` and `heard` are curves over `times`, NaN where there is none, or else times of events."""
+    """`asked` and `heard` are curves over `times`, NaN where there is none, or else times of events.
+
+    Those of the timbre lane are dB in each mel band.
+    """
 
     lane: str
     scores: dict[str, float]  # finite; a score that has nothing to measure is left out
@@ -26,3 +36,4 @@ class Reading:
     heard: np.ndarray
     times: np.ndarray | None = None
     chords: Chords | None = None  # of the notes lane, where it holds any
+    contours: dict[str, Contour] = field(default_factory=dict)  # loudness_db, centroid_st and pitch_st

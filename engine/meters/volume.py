@@ -35,13 +35,13 @@ def read(cue: Cue, sound: Sound) -> Reading:
     return Reading("volume", scores, summary, asked, heard, times)
 
 
-def frame_levels(sound: Sound, frame: int = FRAME, hop: int = HOP) -> np.ndarray:
+def frame_levels(sound: Sound, frame: int = FRAME, hop: int = HOP, floor: float = FLOOR_DB) -> np.ndarray:
     """Floored RMS dBFS of centred frames. A frame that overhangs an end averages the samples it has."""
     energy = np.zeros(len(sound.channels) + 1)
     np.cumsum(np.square(sound.channels).mean(axis=1), dtype=np.float64, out=energy[1:])
     starts = np.arange(0, len(sound.channels), hop) - frame // 2
     first, last = np.clip((starts, starts + frame), 0, len(sound.channels))
-    return 10 * np.log10(np.maximum((energy[last] - energy[first]) / (last - first), 10 ** (FLOOR_DB / 10)))
+    return 10 * np.log10(np.maximum((energy[last] - energy[first]) / (last - first), 10 ** (floor / 10)))
 
 
 def smooth(frames: np.ndarray) -> np.ndarray:
