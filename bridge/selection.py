@@ -72,9 +72,9 @@ def add_selection_options(parser: argparse.ArgumentParser) -> None:
 
 def read_request(prompt: str, args: argparse.Namespace) -> Request:
     asked = Lanes(volume=args.volume or (), hits=args.hits or (), brightness=args.brightness or ())
-    for option in SKETCH_SPAN:
-        if getattr(args, option.key) and not args.sketch:
-            raise CueLatchError(f"--{option.name} needs --sketch.")
+    for trim in SKETCH_SPAN:
+        if getattr(args, trim.key) and not args.sketch:
+            raise CueLatchError(f"--{trim.name} needs --sketch.")
     if args.midi or args.project:
         return _from_file(prompt, args, asked)
     if args.track is not None or args.markers:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+import os
 import stat
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,7 @@ MAX_DETUNE = 48.0  # semitones, at either end of SPEED_RANGE
 MAX_START = 86_400.0
 MAX_VALUES = 250_000_000  # read from a file at once, over all channels: a gigabyte
 RUN_UP = 48_000  # samples decoded and dropped, since an MP3 frame leans on those before it
+UNKNOWN_FRAMES = 2**62  # libsndfile gives more for a FLAC that was written to a pipe
 DEAD_CHANNEL = 1e-3  # of the loudest channel's power
 FORMATS = "WAV, AIFF, FLAC, Ogg or MP3"
 
@@ -87,7 +89,8 @@ def read_recording(
         if not stat.S_ISREG(path.stat().st_mode):  # a pipe or a device might never answer
             raise CueLatchError(f"{path} is not a file.")
         try:
-            with path.open("rb") as file, soundfile.SoundFile(file) as sound:
+            # libsndfile would not say why it cannot open a file, and needs the name to find a padded MP3.
+            with path.open("rb"), soundfile.SoundFile(path if os.name == "nt" else bytes(path)) as sound:
                 channels, source_rate = _read_span(sound, path.name, start, seconds, speed), sound.samplerate
         except (soundfile.SoundFileError, TypeError) as error:  # the second is for a name that ends in .raw
             raise CueLatchError(f"{path} is damaged, or is not {FORMATS} audio.") from error
@@ -109,6 +112,8 @@ def _read_span(
     rate = sound.samplerate
     first = max(round(start * rate), 0)
     last = sound.frames if seconds is None else min(round((start + seconds * speed) * rate), sound.frames)
+    if last >= UNKNOWN_FRAMES:
+        raise CueLatchError(f"{name} does not state its length; export it again.")
     if (length := (last / rate - start) / speed) > MAX_SECONDS and seconds is None:
         raise CueLatchError(
             f"{name} runs for {length:.0f} s and a recording may last {MAX_SECONDS:g} s; use part of it."

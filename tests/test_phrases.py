@@ -115,6 +115,13 @@ def test_every_frame_rate_is_read(code, seconds):
     assert timecode_seconds(*code)[0] == approx(seconds, abs=1e-6)
 
 
+def test_a_phrase_late_in_a_long_pass_is_placed_though_the_clocks_drift():
+    playhead = Playhead(None)
+    for now in np.arange(0, 3600, 0.08):
+        playhead.timecode(now, 1.0001 * now)
+    assert playhead.position(3500, 3503) == approx(3500.35, abs=0.001)
+
+
 def test_each_turn_of_a_loop_is_a_pass():
     turn = quarter_frames(250, 2)
     found = passes(turn + [(2 + at, piece) for at, piece in turn])

@@ -77,6 +77,12 @@ def test_every_format_is_read_in_time_whatever_its_name(tmp_path, kind, subtype,
     assert heard(read_recording(tmp_path / "sound.dat", 0.5, 2)) == approx((0.5, 1.5, 440), abs=0.003)
 
 
+def test_an_mp3_may_start_with_padding(tmp_path):
+    soundfile.write(path := tmp_path / "a.mp3", voice(), RATE)
+    path.write_bytes(bytes(300) + path.read_bytes())
+    assert heard(read_recording(path)) == approx((1, 2, 440), abs=0.003)
+
+
 @pytest.mark.parametrize("gains", [(1, 1), (1, -1), (0, 1), (0, 0, -1, 0, 1, 0)])
 def test_channels_that_cancel_or_are_silent_leave_the_sound_whole(tmp_path, gains):
     hiss = 1e-4 * np.random.default_rng(0).standard_normal((3 * RATE, len(gains)))

@@ -38,7 +38,6 @@ class Draft:
             self._parts[lane].append(message.rows)
 
     def request(self, prompt: str, seconds: float, local: bool) -> Request:
-        """Only a `local` bridge, which serves no other machine, opens the files that the cue names."""
         check_seconds(seconds)
         events = [_event(*row) for row in self._rows("midi")]
         notes = [Note(*row) for row in self._rows("notes")]

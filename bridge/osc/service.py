@@ -92,7 +92,8 @@ class Ticket:
 
 
 class Service:
-    def __init__(self, jobs: JobQueue, local: bool) -> None:
+    def __init__(self, jobs: JobQueue, local: bool = False) -> None:
+        """Only a `local` service, which serves no other machine, opens the files that a cue names."""
         self._local = local
         self._jobs = jobs
         self._tickets: dict[str, Ticket] = {}

@@ -109,7 +109,7 @@ class Microphone:
             notices.append("The computer fell behind and lost some input, so what follows that is early.")
         fault = None
         if not any(frame.sounding for frame in frames):
-            fault = f"The phrase is silent: nothing rose over {self._gate.threshold:.0f} dBFS."
+            fault = f"The phrase is silent: nothing rose over {self._gate.threshold:.0f} dBFS (--threshold)."
         rate = usable_rate(self._rate)
         sketch = Recording(
             audio if rate == self._rate else soxr.resample(audio, self._rate, rate), rate, name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 import statistics
 from collections import deque
@@ -12,6 +13,7 @@ from bridge.perform.phrases import Phrase
 JUMP = 0.25  # s between where the playhead is and where it should be, which starts another pass
 CLOCKS = 24  # in a quarter note
 WHOLE_TEMPO = 0.1  # BPM within which a measured tempo is taken for a whole number
+NEARBY = 50  # timecodes
 REMEMBERED = 64  # passes
 
 
@@ -22,23 +24,24 @@ class Pass:
     phrase: Phrase
     located: float | None  # s on the timeline where it was said to start
     quarters: float | None  # or that in quarter notes
-    origins: list[float] = field(default_factory=list)  # when the timeline's 0 was, by each timecode
+    fixes: list[tuple[float, float]] = field(default_factory=list)  # when each timecode came, and its s
     clocks: list[float] = field(default_factory=list)
     began: float = field(init=False)
 
     def __post_init__(self) -> None:
         self.began = self.phrase.begin  # which moves on, if the phrase is rendered in parts
 
-    def origin(self, tempo: float | None) -> float | None:
+    def position(self, time: float, tempo: float | None) -> float | None:
         """By the best evidence: running timecode, then the MIDI clock, then the last locate."""
-        if self.origins:
-            return statistics.median(self.origins)
+        if self.fixes:  # only those nearby, since the DAW's clock drifts from ours
+            near = heapq.nsmallest(NEARBY, self.fixes, key=lambda fix: abs(fix[0] - time))
+            return time + statistics.median(seconds - at for at, seconds in near)
         if self.quarters is not None and len(self.clocks) > 1 and self.clocks[-1] > self.clocks[0]:
             slope, first = statistics.linear_regression(range(len(self.clocks)), self.clocks)
             measured = 60 / (slope * CLOCKS)
             whole = round(measured) if abs(measured - round(measured)) < WHOLE_TEMPO else 0
-            return first - self.quarters * 60 / (tempo or whole or measured)
-        return None if self.located is None else self.began - self.located
+            return (self.quarters + (time - first) / slope / CLOCKS) * 60 / (tempo or whole or measured)
+        return None if self.located is None else self.located + time - self.began
 
 
 class Playhead:
@@ -71,18 +74,20 @@ class Playhead:
             self._located = seconds
 
     def timecode(self, now: float, seconds: float) -> None:
-        if self._rolling and self._rolling.origins and abs(now - seconds - self._rolling.origins[-1]) > JUMP:
-            self.stop(now)
+        if self._rolling and self._rolling.fixes:
+            then, before = self._rolling.fixes[-1]
+            if abs(seconds - before - (now - then)) > JUMP:
+                self.stop(now)
         self.roll(now)
         assert self._rolling
-        self._rolling.origins.append(now - seconds)
+        self._rolling.fixes.append((now, seconds))
 
     def song_position(self, now: float, quarters: float) -> None:
         rolling = self._rolling
         if rolling and not rolling.clocks:
             rolling.quarters = quarters
         self._quarters = quarters
-        if rolling and rolling.clocks and not rolling.origins:
+        if rolling and rolling.clocks and not rolling.fixes:
             self.stop(now)
             self.roll(now)
 
@@ -99,5 +104,4 @@ class Playhead:
             return min(end, math.inf if one.phrase.end is None else one.phrase.end) - max(begin, one.began)
 
         best = max(self._passes, key=shared, default=None)
-        origin = best.origin(self._tempo) if best and shared(best) > 0 else None
-        return None if origin is None else begin - origin
+        return best.position(begin, self._tempo) if best and shared(best) > 0 else None

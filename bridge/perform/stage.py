@@ -90,8 +90,8 @@ class Stage:
             self._speaker.hush()
             self._playing_until = 0.0
             self.source.deaf_until = min(self.source.deaf_until, self.source.heard)
-        for device in filter(None, (self.source, self._speaker)):
-            self._console.warn_once(device.complaint())
+        self._console.warn_once(self.source.complaint())
+        self._console.warn_once(self._speaker.complaint() if self._speaker else None)
         if self._console.due:
             idle = "playing" if self.playing else "waiting"
             self._console.draw(f"{self.source.meter()}  {doing or ('recording' if self.phrases else idle)}")
