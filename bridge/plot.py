@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import librosa
@@ -15,7 +16,9 @@ from matplotlib.font_manager import get_font_names
 
 from engine.cue import Cue
 from engine.meters import Reading
+from engine.meters.reading import Contour
 from engine.meters.sound import RATE, Sound
+from engine.meters.timbre import band_centres
 
 ASKED, HEARD = "#0072b2", "#d55e00"  # told apart with any colour blindness
 FONTS = (
@@ -31,45 +34,89 @@ FONTS = (
 COLUMNS = 1200  # of the spectrogram, at most, however long the take
 RANGE_DB = 70
 FULL_RANGE = (24.0, 132.0)  # MIDI pitch: 33 Hz to 17 kHz
+CONTOURS = {"loudness_db": "loudness, dBFS", "pitch_st": "pitch", "centroid_st": "centroid, Hz"}
+TICKS_HZ = {100: "100", 300: "300", 1000: "1k", 3000: "3k", 10000: "10k"}
 
 
 def draw(path: Path | str, cue: Cue, audio: np.ndarray, rate: int, readings: Sequence[Reading]) -> None:
-    """Write a PNG with a panel for each reading and one for chords, or else a bare spectrogram."""
+    """Write a PNG with the panels of each reading, or else a bare spectrogram."""
     mono = Sound(audio, rate, cue.seconds).mono
-    shown: list[Reading | None] = [*readings] or [None]
-    with_chords = [reading for reading in readings if reading.chords]
-    count = len(shown) + len(with_chords)
+    timed = [one for reading in readings for one in _painters(mono, reading)] or [
+        partial(_whole_range, mono=mono)
+    ]
+    painters = timed + [partial(_shapes, reading=reading) for reading in readings if reading.lane == "timbre"]
+    count = len(painters)
     figure = Figure(figsize=(12, 1.2 + 2.6 * count), dpi=110, layout="constrained")
     fonts = sorted(set(FONTS) & set(get_font_names()), key=FONTS.index)
     title = textwrap.fill(" ".join(cue.prompt.split()), 100, max_lines=2, placeholder="…")
     figure.suptitle(title, parse_math=False, fontfamily=fonts, fontsize=14)
-    panels = figure.subplots(count, sharex=True, squeeze=False)[:, 0]
-    for axes, reading in zip(panels, shown, strict=False):
-        _panel(axes, mono, reading)
-    for axes, reading in zip(panels[len(shown) :], with_chords, strict=True):
-        _chords(axes, reading)
-    panels[-1].set(xlabel="seconds", xlim=(-0.005 * cue.seconds, cue.seconds))  # time 0 clears the frame
+    panels = figure.subplots(count, squeeze=False)[:, 0]
+    for axes, paint in zip(panels, painters, strict=True):
+        paint(axes)
+    for axes in panels[: len(timed)]:
+        axes.set_xlim(-0.005 * cue.seconds, cue.seconds)  # time 0 clears the frame
+    panels[len(timed) - 1].set_xlabel("seconds")
     with warnings.catch_warnings():
         # A letter that no installed font has is drawn as a box; the PNG's title keeps it.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(path, format="png", metadata={"Title": cue.prompt})
 
 
-def _panel(axes: Axes, mono: np.ndarray, reading: Reading | None) -> None:
-    if reading is not None and reading.lane == "notes":
-        _notes(axes, mono, reading)
+def _painters(mono: np.ndarray, reading: Reading) -> Iterator[Callable[[Axes], None]]:
+    """One for each of the reading's panels that run over time."""
+    for n, name in enumerate(name for name in CONTOURS if name in reading.contours):
+        yield partial(_contour, mono=mono, reading=reading, name=name, titled=not n)
+    if reading.lane not in ("sketch", "brightness", "timbre"):
+        yield partial(_panel, mono=mono, reading=reading)
+    if reading.chords:
+        yield partial(_chords, reading=reading)
+
+
+def _whole_range(axes: Axes, mono: np.ndarray) -> None:
+    _spectrogram(axes, mono, *FULL_RANGE, fft=1024)
+    axes.set_yticks(librosa.hz_to_midi(list(TICKS_HZ)), TICKS_HZ.values())
+    axes.set_ylabel("Hz")
+
+
+def _panel(axes: Axes, mono: np.ndarray, reading: Reading) -> None:
+    if reading.lane == "notes":
+        assert reading.times is not None
+        _pitches(axes, mono, reading.times, Contour(reading.asked, reading.heard))
     else:
-        _spectrogram(axes, mono, *FULL_RANGE, fft=1024)
-        axes.set_yticks(librosa.hz_to_midi([100, 300, 1000, 3000, 10000]), ["100", "300", "1k", "3k", "10k"])
-        axes.set_ylabel("Hz")
-    if reading is None:
-        return
+        _whole_range(axes, mono)
     axes.set_title(reading.summary, loc="left", fontsize=10)
     if reading.times is None:
         _events(axes, reading)
     elif reading.lane != "notes":
         axes = _levels(axes, reading)
     _legend(axes)
+
+
+def _contour(axes: Axes, mono: np.ndarray, reading: Reading, name: str, titled: bool) -> None:
+    assert reading.times is not None
+    contour = reading.contours[name]
+    if name == "pitch_st":
+        _pitches(axes, mono, reading.times, contour)
+    else:
+        if name == "centroid_st":
+            _whole_range(axes, mono)
+        _curves(axes, reading.times, *contour)
+    axes.set_ylabel(CONTOURS[name])
+    axes.set_title(reading.summary if titled else "", loc="left", fontsize=10)
+    _legend(axes)
+
+
+def _shapes(axes: Axes, reading: Reading) -> None:
+    _curves(axes, band_centres(), reading.asked, reading.heard)
+    axes.set(xscale="log", xlabel="Hz", ylabel="mean spectrum, dB")
+    axes.set_xticks(list(TICKS_HZ), TICKS_HZ.values())
+    axes.set_title(reading.summary, loc="left", fontsize=10)
+    _legend(axes)
+
+
+def _curves(axes: Axes, places: np.ndarray, asked: np.ndarray, heard: np.ndarray) -> None:
+    axes.plot(places, asked, color=ASKED, linewidth=5, alpha=0.6, label="asked")
+    axes.plot(places, heard, color=HEARD, linewidth=2, label="heard")
 
 
 def _legend(axes: Axes) -> None:
@@ -90,15 +137,14 @@ def _spectrogram(axes: Axes, mono: np.ndarray, low: float, high: float, fft: int
     axes.set_ylim(low, high)
 
 
-def _notes(axes: Axes, mono: np.ndarray, reading: Reading) -> None:
-    assert reading.times is not None
-    asked = reading.asked[~np.isnan(reading.asked)]
+def _pitches(axes: Axes, mono: np.ndarray, times: np.ndarray, contour: Contour) -> None:
+    asked = contour.asked[~np.isnan(contour.asked)]
     low, high = (asked.min() - 14, asked.max() + 14) if len(asked) else FULL_RANGE
     _spectrogram(axes, mono, low, high, fft=4096)
-    leaps = np.abs(np.diff(reading.asked, prepend=np.nan)) > 0.75  # not joined up, unlike a bend
-    line = np.where(leaps, np.nan, reading.asked)
-    axes.plot(reading.times, line, color=ASKED, linewidth=6, alpha=0.6, solid_capstyle="butt", label="asked")
-    axes.plot(reading.times, reading.heard, ".", color=HEARD, markersize=2.5, label="heard")
+    leaps = np.abs(np.diff(contour.asked, prepend=np.nan)) > 0.75  # not joined up, unlike a bend
+    line = np.where(leaps, np.nan, contour.asked)
+    axes.plot(times, line, color=ASKED, linewidth=6, alpha=0.6, solid_capstyle="butt", label="asked")
+    axes.plot(times, contour.heard, ".", color=HEARD, markersize=2.5, label="heard")
     octaves = np.arange(np.ceil(low / 12) * 12, high, 12)
     axes.set_yticks(octaves, librosa.midi_to_note(octaves))
     axes.set_ylabel("pitch")
@@ -122,8 +168,7 @@ def _chords(axes: Axes, reading: Reading) -> None:
 def _levels(axes: Axes, reading: Reading) -> Axes:
     assert reading.times is not None
     over = axes.twinx()
-    over.plot(reading.times, reading.asked, color=ASKED, linewidth=5, alpha=0.6, label="asked")
-    over.plot(reading.times, reading.heard, color=HEARD, linewidth=2, label="heard")
+    _curves(over, reading.times, reading.asked, reading.heard)
     both = np.concatenate((reading.asked, reading.heard))
     over.set(ylabel="dBFS", ylim=(np.nanmin(both) - 6, np.nanmax(both) + 6))
     return over

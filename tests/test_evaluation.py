@@ -20,16 +20,18 @@ from mido import Message
 from engine import soundfont
 from engine.cue import LANES, RECIPES, Cue, Note
 from engine.errors import CueLatchError
-from engine.evaluation import judge_training, lanes, phrases
+from engine.evaluation import judge_training, lanes, performances, phrases
 from engine.evaluation.ceiling import perform
 from engine.evaluation.contest import Contest
 from engine.evaluation.gain import ride_gain
 from engine.evaluation.judge import NAMES, SHIPPED, Judge, frechet_distance
+from engine.evaluation.palette_report import scales_report
 from engine.evaluation.player import Model, Player, Take
-from engine.evaluation.rows import MIDI_ROWS, ROWS, TABLE_ONE, cues
+from engine.evaluation.rows import GENERATED_ROWS, ROWS, SCALED, TABLE_ONE, cues
 from engine.evaluation.scoring import Result, average, score
 from engine.evaluation.sources import SOURCES, SPLITS, source_of, sources
 from engine.evaluation.targets import checks
+from engine.evaluation.voices import kind_of
 from engine.harmony import harmony
 
 RATE = 44100
@@ -50,9 +52,9 @@ def untrained():
         return Judge().eval()
 
 
-@pytest.mark.parametrize("row", [row for row in ROWS if row not in MIDI_ROWS])
+@pytest.mark.parametrize("row", GENERATED_ROWS)
 def test_cues_are_fixed_and_the_splits_share_nothing(row):
-    tune, test = (cues(row, split, 80) for split in SPLITS)
+    tune, test = (cues(row, split, 16 if row == "sketch" else 80) for split in SPLITS)
     assert cues(row, "test", 5) == test[:5]
     assert {source_of(cue.prompt) for cue in test} == set(ROWS[row].sources)
     for field in ("prompt", "seed", "volume", "notes", "hits", "beats", "sketch", "brightness", "timbre"):
@@ -207,7 +209,7 @@ def test_held_out_recordings_make_a_phrase_of_every_kind():
 def test_each_method_gets_its_own_cue_and_all_are_scored_on_the_lanes(untrained):
     given_cues = []
 
-    def play(asked):
+    def play(asked, with_adapter):
         given_cues.extend(asked)
         return [Take(np.stack((NOISE, NOISE[::-1]), axis=1), {}) for _ in asked]
 
@@ -224,7 +226,8 @@ def test_each_method_gets_its_own_cue_and_all_are_scored_on_the_lanes(untrained)
 class Hungry:
     """A renderer whose `end-to-end` keeps 0.3 GB, whose `paper` borrows as much and whose `readouts` dies."""
 
-    def __init__(self, model, device):
+    def __init__(self, model, device, adapter):
+        self.audio = NOISE * (adapter != "none")
         self.model, self.device, self.hashes, self.recipes = model, device, {"calibration": "1"}, {"fast": 1}
 
     def warm_up(self):
@@ -237,12 +240,12 @@ class Hungry:
         time.sleep(0.05)
         if cue.recipe == "paper":
             self.kept = None
-        return SimpleNamespace(takes=[SimpleNamespace(audio=NOISE)])
+        return SimpleNamespace(takes=[SimpleNamespace(audio=self.audio)])
 
 
 def test_memory_is_the_peak_within_a_take_and_no_method_inherits_it():
     player = Player(Hungry, "hungry", "cpu")
-    assert (player.model.recipes, list(player.model.weights)) == (("fast",), ["recipe fast"])
+    assert (player.model.recipes, list(player.model.weights)) == (("fast",), ["adapter", "recipe fast"])
 
     def costs(*recipes):
         return [take.costs for take in player.play([Cue("rain", 1, recipe=recipe) for recipe in recipes])]
@@ -254,26 +257,29 @@ def test_memory_is_the_peak_within_a_take_and_no_method_inherits_it():
         assert hungry["memory_gb"] - modest["memory_gb"] == pytest.approx(0.3, abs=0.05)
     with pytest.raises(CueLatchError, match="process ended"):
         costs("readouts")
+    assert [next(player.play([Cue("rain", 1)], adapted)).audio.any() for adapted in (False, True)] == [0, 1]
+    player.close()
 
 
 @pytest.fixture
 def evaluate(cuelatch, monkeypatch, tmp_path):
     """The command with a results file, around a model that gives stereo noise."""
 
-    def play(asked):
+    def play(asked, with_adapter):
         for cue in asked:
+            player.cues.append((cue, with_adapter))
             player.played.append(cue.recipe if cue.follow else "unguided")
             if cue.recipe in player.faults:
                 raise player.faults[cue.recipe]
             yield Take(np.stack((NOISE, NOISE), axis=1), {"seconds": 1.5, "memory_gb": 0.25})
 
     def run(*words):
-        player.played = []
+        player.played, player.cues = [], []
         return cuelatch("evaluate", "--cues", 1, "--metrics", "none", "--json", tmp_path / "run.json", *words)
 
     model = Model("noise", "cpu", {"heads": "1"}, ("fast", "paper"))
     run.player = player = SimpleNamespace(model=model, play=play, close=lambda: None, faults={})
-    monkeypatch.setattr("bridge.cli.evaluate._player", lambda model, device: player)
+    monkeypatch.setattr("bridge.cli.evaluate._player", lambda *options: player)
     monkeypatch.setenv("CUELATCH_SOUNDFONT", str(tmp_path / "none.sf2"))
     return run
 
@@ -368,6 +374,62 @@ def test_midi_rows_are_pooled_with_volume_error_apart_for_decaying_sounds(evalua
     assert "(MIDI files)" in evaluate("--midi", tmp_path).err
 
 
+def write_sound(path, kind, repeats=1):
+    audio = performances.performance(Random(0), kind).audio
+    path.parent.mkdir(exist_ok=True)
+    soundfile.write(path, np.tile(audio, repeats), performances.RATE)
+
+
+def test_held_out_foley_serves_as_sketches_for_the_palette_tables(evaluate, tmp_path):
+    files = {"a.wav": "dog,test", "b.wav": "footsteps,test", "c.wav": "dog,train", "d.wav": "piano,test"}
+    for name, kind in (("a.wav", "hiss"), ("b.wav", "burst")):
+        write_sound(tmp_path / name, kind)
+    lines = [f"{name},{row},,CC0" for name, row in files.items()]
+    (tmp_path / "corpus.csv").write_text("\n".join(["file,category,split,caption,licence", *lines]))
+    result = evaluate("--recordings", tmp_path)
+    cues, adapted = zip(*evaluate.player.cues, strict=True)
+    assert all(files[cue.sketch.name] == f"{source_of(cue.prompt).name},test" for cue in cues)
+    lanes = ["+".join(cue.follow) for cue in cues[:7]]
+    assert lanes == ["", "sketch", "sketch", "", "sketch", "timbre", "sketch+timbre"]
+    assert [n for n, used in enumerate(adapted) if not used] == [1]
+    assert cues[6].timbre == cues[6].sketch != cues[7].timbre and cues[6].transpose == 0
+    assert [cue.dynamics_scale for cue in cues[7:]] == [None, None, 0, 2, None, None]
+    for words in ("The cost of control", "| + timbre only |", "| dynamics |", "| 1.8 or less |  | **no** |"):
+        assert words in result.out
+    write_sound(tmp_path / "a.wav", "swell")
+    assert "(recordings)" in evaluate("--recordings", tmp_path).err
+
+
+def test_voices_are_cut_into_phrases_and_prompted_by_their_sound(evaluate, tmp_path):
+    assert "There is no WAV" in evaluate("--sketches", tmp_path).err
+    write_sound(tmp_path / "voices" / "dog.wav", "burst", repeats=2)
+    evaluate.player.model.weights["adapter"] = "none"
+    result = evaluate("--sketches", tmp_path / "voices", "--cues", 3, "--methods", "no-adapter,fast")
+    takes = json.loads((tmp_path / "run.json").read_text())["results"][0]["takes"]
+    assert len({(take["start"], source_of(take["prompt"])) for take in takes}) == 6
+    assert {take["kind"] for take in takes} == {"burst"}
+    for cue, _ in evaluate.player.cues:
+        assert 4 < cue.seconds <= 8 and cue.transpose is None
+        assert np.abs(cue.sketch.audio[-100:]).max() < 0.02 * np.abs(cue.sketch.audio).max()
+    assert "voices: loudness error" in result.out and "none is loaded" in result.out
+
+
+@pytest.mark.parametrize("kind", ["bark", "burst", "swell", "hum"])
+def test_a_phrase_is_known_by_its_pitch_and_length(kind):
+    assert kind_of(performances.performance(Random(1), kind)) == kind
+
+
+def test_a_scale_passes_only_if_it_betters_its_own_measure_most():
+    def played(method, odds, sketch, timbre):
+        take = {"class_odds": odds, "sketch.error": sketch, "timbre.error_db": timbre}
+        return ("scales", method), Result("scales", method, {}, [take])
+
+    ends = {"text-2": (0.9, 5, 5), "dynamics-2": (0.1, 4.5, 9), "timbre-2": (0.1, 9, 5.1)}
+    report = scales_report(dict(played(method, *ends.get(method, (0.1, 5, 5))) for method in SCALED))
+    assert [line.split()[-2] for line in report.splitlines()[4:]] == ["yes", "**no**", "**no**"]
+    assert "| text | 0.10 to 0.90 (+2.68) |" in report
+
+
 def test_targets_pool_takes_and_compare_methods_on_the_same_cues():
     takes = {
         ("volume", "fast"): [{"volume.sustained_db2": error, "seconds": 2.0} for error in (0.1, 0.3)],
@@ -445,6 +507,8 @@ def test_evaluate_prints_the_ceiling_and_writes_json(cuelatch, tmp_path):
         (["--rows", "midi-drums+grid"], "add --midi"),
         (["--midi", ".", "--methods", "ceiling"], "no MIDI files"),
         (["--midi", ".", "--split", "tune"], "held out"),
+        (["--rows", "voices"], "add --sketches"),
+        (["--sketches", ".", "--split", "tune"], "held out"),
         (["--merge", "none.json"], "Cannot read"),
         (["--rows", "hits", "--methods", "readouts"], "None of these rows"),
     ],

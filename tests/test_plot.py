@@ -8,6 +8,7 @@ from PIL import Image
 from bridge.plot import HEARD, draw
 from engine.cue import LANES, Cue, Note
 from engine.meters import Reading, measure
+from engine.recording import Recording
 
 RATE = 22050
 CUE = Cue("a tone", 1, volume=((0, -6),), notes=(Note(0, 1, 69),), hits=(0,), beats=(0, 0.5))
@@ -52,3 +53,17 @@ def test_every_lane_gets_a_panel(tmp_path, seconds, gain):
     picture = drawn(tmp_path, cue, gain * TONE, measure(cue, gain * TONE, RATE))
     assert picture.shape[0] > 1200
     assert not gain or all(panel.sum() > 100 for panel in np.array_split(heard_pixels(picture), 4))
+
+
+@pytest.mark.parametrize(
+    ("lanes", "panels"), [("sketch", 3), ("sketch brightness", 3), ("timbre", 2), ("sketch timbre", 4)]
+)
+@pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+def test_each_contour_and_the_timbre_get_a_panel(tmp_path, lanes, panels):
+    sound, follow = Recording(TONE, RATE), dict.fromkeys(lanes.split(), 1.0)
+    cue = replace(CUE, sketch=sound, timbre=sound, brightness=((0, 900),), follow=follow)
+    picture = drawn(tmp_path, cue, TONE, measure(cue, TONE, RATE))
+    assert picture.shape[0] == pytest.approx(132 + 286 * panels, abs=2)
+    filled = [panel.sum() > 500 for panel in np.array_split(heard_pixels(picture), panels)]
+    assert filled == [lanes != "timbre"] + [True] * (panels - 1)
+    drawn(tmp_path, cue, 0 * TONE, measure(cue, 0 * TONE, RATE))

@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bridge.options import some_of
+from bridge.options import add_model_options, some_of
 from engine.cue import RECIPES
 from engine.errors import CueLatchError
-from engine.evaluation.rows import METHODS, MIDI_ROWS, PUBLISHED_METRICS, ROWS, TABLE_ONE
+from engine.evaluation.rows import METHODS, MIDI_ROWS, PUBLISHED_METRICS, ROWS, SCALED, TABLE_ONE
 from engine.evaluation.sources import SPLITS
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--rows",
         type=some_of(list(ROWS)),
-        help=f"all, or any of {', '.join(ROWS)} (default: Table 1, or with --midi the midi rows)",
+        help=f"all, or any of {', '.join(ROWS)} (default: Table 1, or the rows of the folders given)",
     )
     add("--methods", type=some_of(METHODS), default=METHODS, help=f"any of {', '.join(METHODS)}")
     add("--cues", type=_count, default=30, metavar="N", help="cues in each row (default: 30)")
@@ -45,8 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--merge", type=Path, nargs="+", default=(), metavar="FILE", help="add the results of other runs")
     add("--midi", type=Path, metavar="FOLDER", help="MIDI files to cut the midi rows from")
-    add("--model", help="the model to score (default: the one that render uses)")
-    add("--device", help="cpu, cuda or mps (default: the fastest)")
+    add("--recordings", type=Path, metavar="CORPUS", help="a corpus whose held-out Foley serves as sketches")
+    add("--sketches", type=Path, metavar="FOLDER", help="voices to cut the voices row from")
+    add_model_options(parser)
     add("--jobs", type=_count, default=1, metavar="N", help="processes that score takes (default: 1)")
     add(
         "--metrics",
@@ -83,46 +84,60 @@ def run(args: argparse.Namespace) -> None:
     with ExitStack() as stack:
         player = None
         if any(method != "ceiling" for _, method in wanted):
-            player = _player(args.model, args.device)
+            player = _player(args.model, args.device, args.adapter)
             stack.callback(player.close)
-        ledger.claim({"judge": file_hash(args.judge or SHIPPED), **(player.model.weights if player else {})})
-        if args.midi:
-            ledger.claim({"MIDI files": _midi_hash(args.midi)})
+        weights = player.model.weights if player else {}
+        ledger.claim({"judge": file_hash(args.judge or SHIPPED), **weights, **_folder_hashes(args)})
         missing = [entry for entry in wanted if entry not in ledger.results]
         left_out = dict(
             _cannot_play({method for _, method in missing}, player.model if player else None, args.model)
         )
         if {method for _, method in wanted} <= left_out.keys() and missing == wanted:
-            raise CueLatchError(" ".join(left_out.values()))
+            raise CueLatchError(" ".join(dict.fromkeys(left_out.values())))
         missing = [entry for entry in missing if entry[1] not in left_out]
         missing += [(row, "recordings") for row in rows if (row, "recordings") not in ledger.results]
         failures = list(_play(missing, args, ledger, judge, player)) if missing else []
-    _print_report([*wanted, *((row, "recordings") for row in rows)], args, ledger, list(left_out.values()))
+    _print_report(
+        [*wanted, *((row, "recordings") for row in rows)], args, ledger, [*dict.fromkeys(left_out.values())]
+    )
     if failures:
         raise CueLatchError(" ".join(failures))
 
 
 def _rows(args: argparse.Namespace) -> list[str] | None:
-    """Without MIDI files, `all` leaves out the rows that are cut from them."""
-    if args.midi and args.split != "test":
-        raise CueLatchError("The cues of MIDI files are held out of tuning; leave out --midi or --split.")
-    if args.midi:
-        return args.rows or list(MIDI_ROWS)
+    """`all` leaves out the rows whose folder is not given."""
+    needs = {name: "midi" if row.part else row.folder for name, row in ROWS.items()}
+    given = [row for row, option in needs.items() if option and getattr(args, option)]
+    if given and args.split != "test":
+        option = needs[given[0]]
+        raise CueLatchError(
+            f"The cues of --{option} are held out of tuning; leave out --{option} or --split."
+        )
     if args.rows == list(ROWS):
-        return [row for row in ROWS if row not in MIDI_ROWS]
+        return [row for row in ROWS if row in given or not needs[row]]
     for row in args.rows or ():
-        if row in MIDI_ROWS:
-            raise CueLatchError(f"The row {row} is cut from MIDI files; add --midi FOLDER.")
-    return args.rows
+        if needs[row] and row not in given:
+            raise CueLatchError(f"The row {row} is cut from files; add --{needs[row]} FOLDER.")
+    return args.rows or given or None
 
 
-def _midi_hash(folder: Path) -> str:
+def _folder_hashes(args: argparse.Namespace) -> dict[str, str]:
     from bridge.excerpts import midi_files
+    from engine.evaluation.recorded import held_out
+    from engine.evaluation.voices import voice_files
     from engine.models.weights import file_hash
 
-    return hashlib.sha256(
-        repr([(one.name, file_hash(one)) for one in midi_files(folder)]).encode()
-    ).hexdigest()
+    files = {
+        "MIDI files": args.midi and midi_files(args.midi),
+        "recordings": args.recordings
+        and [path for paths in held_out(args.recordings).values() for path in paths],
+        "sketches": args.sketches and voice_files(args.sketches),
+    }
+    return {
+        name: hashlib.sha256(repr([(one.name, file_hash(one)) for one in paths]).encode()).hexdigest()
+        for name, paths in files.items()
+        if paths
+    }
 
 
 def _judge(path: Path | None, corpus: Path | None) -> Judge:
@@ -132,11 +147,11 @@ def _judge(path: Path | None, corpus: Path | None) -> Judge:
     return train_judge(corpus, path) if path and corpus and not path.exists() else Judge.load(path)
 
 
-def _player(model: str | None, device: str | None) -> Player:
+def _player(model: str | None, device: str | None, adapter: str | None) -> Player:
     from engine.evaluation.player import Player
     from engine.render import Renderer
 
-    return Player(Renderer, model, device)
+    return Player(Renderer, model, device, adapter)
 
 
 def _cannot_play(methods: set[str], model: Model | None, given: str | None) -> Iterator[tuple[str, str]]:
@@ -148,6 +163,9 @@ def _cannot_play(methods: set[str], model: Model | None, given: str | None) -> I
             audio = " --audio FOLDER" if recipe == "latch-f" else ""
             command = f"cuelatch prepare {given or model.name} --recipes {recipe}{audio}"
             yield recipe, f"{recipe} was left out, as the model is not prepared for it; `{command}` adds it."
+    if model and model.weights.get("adapter") == "none":
+        for method in sorted(methods & {"no-adapter", *SCALED}):
+            yield method, "The methods that vary the adapter were left out, as none is loaded."
     if "ceiling" in methods:
         try:
             soundfont.play([], 0.1)
@@ -167,9 +185,9 @@ def _play(
     device = player.model.device if player and player.model.device.startswith("cuda") else "cpu"
     metrics, not_run = load_metrics(names, args.corpus, args.clap, device)
     excerpts = read_excerpts(args.midi) if any(row in MIDI_ROWS for row, _ in entries) else ()
-    contest = Contest(
-        args.split, args.cues, player.play if player else lambda cues: (), judge, metrics, args.jobs, excerpts
-    )
+    play = player.play if player else lambda cues, with_adapter: ()
+    folders = {"recordings": args.recordings, "sketches": args.sketches}
+    contest = Contest(args.split, args.cues, play, judge, metrics, args.jobs, excerpts, folders)
     maker = f"{player.model.name} on {player.model.device}" if player else ""
     for row, method in entries:
         try:
@@ -183,18 +201,19 @@ def _play(
 def _print_report(
     entries: Sequence[Entry], args: argparse.Namespace, ledger: Ledger, notes: list[str]
 ) -> None:
+    from engine.evaluation.palette_report import scales_report, signals_report
     from engine.evaluation.report import COLUMNS, pooled_report, row_report, table_one_report, targets_report
 
     kept = ledger.results
     table = {entry: kept[entry] for entry in entries if entry in kept}
     makers = " and ".join(sorted({result.maker for result in table.values()} - {""}))
-    parts = [
-        f"Raw 8 s takes of the {args.split} split, {args.cues} cues a row{makers and f', by {makers}'}.\n"
-    ]
+    parts = [f"Raw takes of the {args.split} split, with --cues {args.cues}{makers and f', by {makers}'}.\n"]
     if not args.rows or TABLE_ONE.keys() <= set(args.rows):
         parts.append(table_one_report(table))
     if args.rows:
-        parts += [*(row_report(row, table) for row in args.rows), pooled_report(table), targets_report(table)]
+        special = {"signals": signals_report, "scales": scales_report}
+        parts += [special[row](table) if row in special else row_report(row, table) for row in args.rows]
+        parts += [pooled_report(table), targets_report(table)]
     not_run = [
         f"{COLUMNS[name][0]} was not run: {why}."
         for name, why in ledger.not_run.items()

@@ -103,9 +103,10 @@ def performance(rng: Random, kind: str) -> Recording:
 
 
 def drawn_brightness(rng: Random, usual: float) -> Curve:
-    """Shaped as a volume lane is, from `REACH` under the `usual` centroid to as much over it."""
+    """Shaped as a volume lane is, from up to `REACH` under the `usual` centroid to up to that over it."""
     times, levels = zip(*drawn_volume(rng), strict=True)
-    semitones = np.interp(levels, (min(levels), max(levels)), (-REACH, REACH))
+    ends = [side * REACH * rng.uniform(0.7, 1) for side in (-1, 1)]
+    semitones = np.interp(levels, (min(levels), max(levels)), ends)
     return tuple(zip(times, (usual * 2 ** (semitones / 12)).tolist(), strict=True))
 
 

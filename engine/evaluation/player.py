@@ -37,13 +37,19 @@ class Model(NamedTuple):
 
 
 class Player:
-    def __init__(self, load: Callable[..., Renderer], model: str | None, device: str | None) -> None:
-        """`load(model, device)` is called in the other process."""
-        self._source = (load, model, device)
+    def __init__(
+        self, load: Callable[..., Renderer], model: str | None, device: str | None, adapter: str | None = None
+    ) -> None:
+        """`load(model, device, adapter)` is called in the other process."""
+        self._source = self._given = (load, model, device, adapter)
         self._pool: ProcessPoolExecutor | None = None
         self.model = self._call(_describe)
 
-    def play(self, cues: Sequence[Cue]) -> Iterator[Take]:
+    def play(self, cues: Sequence[Cue], with_adapter: bool = True) -> Iterator[Take]:
+        source = self._given if with_adapter else (*self._given[:3], "none")
+        if source != self._source:  # so that two models are never held at once
+            self.close()
+            self._source = source
         for cue in cues:
             yield self._call(_take, cue)
         if (
@@ -80,8 +86,8 @@ def _run(source: tuple, task: Callable[..., T], *arguments: Cue) -> T:
 
 
 @cache
-def _loaded(load: Callable[..., Renderer], model: str | None, device: str | None) -> Renderer:
-    return load(model, device)
+def _loaded(load: Callable[..., Renderer], *arguments: str | None) -> Renderer:
+    return load(*arguments)
 
 
 @cache
@@ -92,6 +98,7 @@ def _warm(renderer: Renderer) -> None:
 def _describe(renderer: Renderer) -> Model:
     """Each recipe gets a hash of its own, since the whole calibration's changes when another is added."""
     weights = {name: value for name, value in renderer.hashes.items() if name != "calibration"}
+    weights.setdefault("adapter", "none")
     for name, tuned in renderer.recipes.items():
         weights[f"recipe {name}"] = hashlib.sha256(repr(tuned).encode()).hexdigest()
     return Model(str(renderer.model), str(renderer.device), weights, tuple(renderer.recipes))

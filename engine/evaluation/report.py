@@ -32,6 +32,14 @@ COLUMNS = {
     "grid.drums_f": ("beat F, drums", ".3f"),
     "grid.lines_f": ("beat F, melodies", ".3f"),
     "blind_beat_f": ("blind beat F", ".3f"),
+    "sketch.loudness_db": ("loudness error, dB", ".2f"),
+    "sketch.centroid_st": ("centroid error, st", ".2f"),
+    "sketch.pitch_st": ("pitch error, st", ".2f"),
+    "sketch.voiced_share": ("voiced", ".0%"),
+    "sketch.miss_ms": ("onset miss, ms", ".1f"),
+    "sketch.gap_dbfs": ("gaps, dBFS", ".0f"),
+    "brightness.error_st": ("brightness error, st", ".2f"),
+    "timbre.error_db": ("timbre error, dB", ".2f"),
     "short_fall_db": ("fall in 0.5 s, dB", ".1f"),
     "long_fall_db": ("fall in 2 s, dB", ".1f"),
     "gap_db": ("gap depth, dB", ".1f"),
@@ -69,7 +77,7 @@ def table_one_report(results: Results) -> str:
         for (name, method), result in results.items()
         if name == row
     }
-    return _scores("Table 1", ("control", "method"), lines, TABLE_ONE_COLUMNS)
+    return scores_table("Table 1", ("control", "method"), lines, TABLE_ONE_COLUMNS)
 
 
 def row_report(row: str, results: Results) -> str:
@@ -77,7 +85,7 @@ def row_report(row: str, results: Results) -> str:
     lines = {(method,): result.scores for (name, method), result in results.items() if name == row}
     present = {name for scores in lines.values() for name in scores}
     repeated = {name for parts in PARTS.values() if not present.issuperset(parts) for name in parts}
-    return _scores(row, ("method",), lines, [name for name in COLUMNS if name not in repeated])
+    return scores_table(row, ("method",), lines, [name for name in COLUMNS if name not in repeated])
 
 
 def pooled_report(results: Results) -> str:
@@ -89,7 +97,7 @@ def pooled_report(results: Results) -> str:
         if len(rows) > 1 and methods:
             lines = {(method,): pooled(results, rows, method) for method in methods}
             columns = [name for name in COLUMNS if name not in ("volume.error_db2", "grid.beat_f")]
-            parts.append(_scores(f"All {group}", ("method",), lines, columns))
+            parts.append(scores_table(f"All {group}", ("method",), lines, columns))
     return "\n".join(parts)
 
 
@@ -108,7 +116,7 @@ def targets_report(results: Results) -> str:
     return section("Targets", ["measure", "result", "target", "soundfont", "met"], lines) if lines else ""
 
 
-def _scores(
+def scores_table(
     title: str, keys: Sequence[str], lines: Mapping[Key, Mapping[str, float]], columns: Iterable[str]
 ) -> str:
     """A table with those of the `columns` that any line has."""

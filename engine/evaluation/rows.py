@@ -16,6 +16,8 @@ class Row:
     sources: tuple[Source, ...]
     methods: tuple[str, ...] = ("unguided", "fast", "paper", "ceiling")
     part: str = ""  # melody, chords, drums or tempo: what the row cuts from MIDI files, if it does
+    folder: str = ""  # recordings or sketches: the option that gives the row's sketches, if one does
+    size: float = 1.0  # its cues, over those of other rows
 
 
 WITH_GAIN = ("unguided", "gain", "fast", "paper", "ceiling")
@@ -24,13 +26,24 @@ ALL_WITH_GAIN = ("unguided", "gain", *RECIPES, "ceiling")
 DRUMS = sources("drums")
 TONGUED = sources("clarinet", "bassoon", "saxophone", "trumpet", "trombone", "tuba")
 WITH_ADAPTER = ("unguided", "no-adapter", "fast")
-# The gesture that a voice makes for each class.
+SCALES, SCALE_ENDS = ("text", "dynamics", "timbre"), (0, 2)
+SCALED = tuple(f"{scale}-{end}" for scale in SCALES for end in SCALE_ENDS)
+FOLEY = tuple(source for source in SOURCES if source.family == "foley")
+# The gesture that a generated sketch makes for each class.
 PERFORMED = {
     **dict.fromkeys(("dog", "crow", "laser"), "bark"),
     **dict.fromkeys(("footsteps", "impact wood", "impact metal", "gunshot"), "burst"),
     **dict.fromkeys(("whoosh", "sea waves", "thunder"), "swell"),
     **dict.fromkeys(("cat", "rooster", "baby", "siren"), "hum"),
     **dict.fromkeys(("rain", "fire"), "hiss"),
+}
+# What a user might ask of a real voice of each kind.
+SUITED = {
+    "bark": ("dog", "crow", "sheep", "laser", "car horn"),
+    "burst": ("footsteps", "impact wood", "impact metal", "gunshot", "door", "dog"),
+    "swell": ("whoosh", "sea waves", "thunder", "explosion", "fire"),
+    "hum": ("cat", "rooster", "baby", "siren", "chainsaw", "sheep"),
+    "whistle": ("birds", "laser", "siren", "creak", "cat"),
 }
 # Roughly the median centroid in Hz of each class's training recordings.
 COLOURS = {
@@ -68,6 +81,12 @@ ROWS = {
     "sketch": Row(("sketch",), sources(*PERFORMED), WITH_ADAPTER),
     "brightness": Row(("brightness",), sources(*COLOURS), WITH_ADAPTER),
     "timbre": Row(("timbre",), sources(*COLOURS), WITH_ADAPTER),
+    "recorded": Row(("sketch",), FOLEY, WITH_ADAPTER, folder="recordings"),
+    "signals": Row(
+        ("sketch", "timbre"), FOLEY, ("unguided", "no-timbre", "no-sketch", "fast"), folder="recordings"
+    ),
+    "scales": Row(("sketch", "timbre"), FOLEY, SCALED, folder="recordings", size=0.5),
+    "voices": Row(("sketch",), FOLEY, WITH_ADAPTER, folder="sketches", size=2),
     "classes": Row((), SOURCES + 5 * DRUMS, ("unguided", "ceiling")),  # drums are a family of one class
     "midi-melody+volume": Row(("volume", "notes"), sources("held"), part="melody"),
     "midi-melody+grid": Row(("notes", "grid"), sources("held", "plucked"), part="melody"),
@@ -77,7 +96,9 @@ ROWS = {
     "midi-melody+volume+grid": Row(("volume", "notes", "grid"), sources("held", "plucked"), part="melody"),
 }
 MIDI_ROWS = tuple(name for name, row in ROWS.items() if row.part)
-METHODS = ("unguided", "no-volume", "no-adapter", "gain", *RECIPES, "ceiling")
+GENERATED_ROWS = tuple(name for name, row in ROWS.items() if not row.part and not row.folder)
+ONE_LANE_LESS = ("no-volume", "no-timbre", "no-sketch")
+METHODS = ("unguided", *ONE_LANE_LESS, "no-adapter", "gain", *RECIPES, *SCALED, "ceiling")
 # The rows of the LatCH paper's Table 1, in its order, with its names for their controls.
 TABLE_ONE = {
     "grid": "beats",

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from engine.evaluation.rows import MIDI_ROWS, ROWS
+from engine.evaluation.rows import GENERATED_ROWS, MIDI_ROWS, ROWS
 from engine.evaluation.scoring import Result, Scores, average
 from engine.evaluation.sources import FAMILIES
 
@@ -17,7 +17,7 @@ Results = Mapping[tuple[str, str], Result]  # by row and method
 GROUPS = {
     "MIDI cues": MIDI_ROWS,
     "generated cues": tuple(
-        name for name, row in ROWS.items() if row.lanes and not row.part and not name.startswith("flat")
+        name for name in GENERATED_ROWS if "paper" in ROWS[name].methods and not name.startswith("flat")
     ),
 }
 
@@ -41,6 +41,13 @@ TARGETS = {
     "grid.drums_f": Target("beat F of drums", 0.98, share=True),
     "grid.lines_f": Target("beat F of melodies", None, share=True),
 }
+SKETCH_TARGETS = {
+    "sketch.loudness_db": ("loudness error, dB", 1.8),
+    "sketch.centroid_st": ("centroid error, st", 2.2),
+    "sketch.pitch_st": ("pitch error, st", 0.7),
+    "sketch.miss_ms": ("miss of onsets, ms", 10),
+}
+CLASS_ALLOWANCE = 0.1  # below text alone, for the class heard under a sketch
 ALLOWANCE = 0.02  # below the soundfont, for scores on which it falls well short of 1
 SHAPE_SCORES = (
     ("flat-pluck", "no-volume", "short_fall_db", "fall within short plucks"),
@@ -87,7 +94,7 @@ def checks(results: Results) -> list[Check]:
     found.append(
         _near_ceiling(results, ["notes-fast"], "notes.pitch_accuracy", "pitch accuracy of sixteenths")
     )
-    found += _sound(results)
+    found += [*_sound(results), *_sketches(results, "recorded"), *_sketches(results, "voices")]
     return [check for check in found if not math.isnan(check.value + check.limit)]
 
 
@@ -130,6 +137,14 @@ def _sound(results: Results) -> Iterator[Check]:
         for family in FAMILIES:
             rates = (results["classes", one].scores[f"{family}_heard"] for one in ("unguided", "recordings"))
             yield Check(f"{family}: class heard, over that of recordings", _ratio(*rates), 0.8, False)
+
+
+def _sketches(results: Results, row: str) -> Iterator[Check]:
+    fast = pooled(results, [row], "fast")
+    for name, (words, limit) in SKETCH_TARGETS.items():
+        yield Check(f"{row}: {words}", fast.get(name, math.nan), limit, True)
+    ours, unguided = _pair(results, [row], "class_heard", "unguided")
+    yield Check(f"{row}: class heard, against unguided", ours, round(unguided - CLASS_ALLOWANCE, 9), False)
 
 
 def _ratio(value: float, base: float) -> float:
