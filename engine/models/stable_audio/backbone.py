@@ -12,9 +12,11 @@ import torch
 from torch import Tensor
 
 from engine.models.backbone import Estimate, Habits, v_estimate, v_scales
+from engine.models.heads import LARGE_MODEL
 from engine.models.stable_audio.check import check
 from engine.models.stable_audio.codec import Codec
 from engine.models.stable_audio.gradients import rescaled
+from engine.models.stable_audio.sockets import sockets
 
 HABITS = {
     "v": Habits(steps=100, cfg=7.0, eta=0.0),
@@ -28,7 +30,6 @@ SHORTEST = 1.0  # seconds
 class StableAudio:
     folder: Path | None = None
     examples: Sequence[str] = ()
-    sockets: Any = None
 
     def __init__(self, name: str, network: Any, window: int, hashes: dict[str, str]) -> None:
         """`network` is the library's model, and `window` its longest sound in samples."""
@@ -42,6 +43,7 @@ class StableAudio:
         self.hop, self.margin = self.codec.hop, self.codec.margin
         self.audio_channels = self.codec.audio_channels
         self.size: int = sum(parameter.numel() for parameter in self.dit.parameters())
+        self.sockets = sockets(self.dit.transformer)
         self.max_frames = window // self.hop
         self.min_frames = min(self._frames(SHORTEST), self.max_frames)
         self.fixed_window = not (network.mask_padding_attention or network.use_effective_length_for_schedule)
@@ -106,12 +108,15 @@ class StableAudio:
         return {key: [torch.zeros(count, size, frames, device=self.device)] for key, size in sizes.items()}
 
     def denoise(self, latent: Tensor, t: float, conditioning: dict[str, Tensor]) -> Estimate:
+        # While an adapter learns, each block is run again in the backward pass, so it must still be applied.
+        thrifty = self.size >= LARGE_MODEL and torch.is_grad_enabled() and not latent.requires_grad
+
         def run(latent: Tensor) -> tuple[Tensor, Tensor]:
             layers, states = self.dit.transformer.layers, []
             halfway = layers[max(len(layers) // 2 - 1, 0)]
             with halfway.register_forward_hook(lambda _, inputs, state: states.append(state)):
                 times = latent.new_full((len(latent),), t)
-                output = self.dit._forward(latent.mT, times, use_checkpointing=False, **conditioning)
+                output = self.dit._forward(latent.mT, times, use_checkpointing=thrifty, **conditioning)
             return output.mT.float(), states.pop()[:, -latent.shape[1] :].float()
 
         steered = latent.requires_grad and not any(p.requires_grad for p in self.dit.parameters())
