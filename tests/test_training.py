@@ -136,11 +136,11 @@ def test_the_teachers_read_a_known_signal():
 
 
 def test_our_pass_through_crepe_gives_what_torchcrepe_does():
-    model, windows = (
-        crepe.load(torch.device("cpu")),
-        torch.randn(4, 1024, generator=torch.Generator().manual_seed(0)),
-    )
-    torch.testing.assert_close(crepe.forward(model, windows), model(windows), atol=1e-5, rtol=1e-3)
+    weights = crepe.load(torch.device("cpu"))
+    model = pytest.importorskip("torchcrepe", exc_type=(ImportError, OSError)).Crepe("tiny").eval()
+    model.load_state_dict(weights)
+    windows = torch.randn(4, 1024, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(crepe.forward(weights, windows), model(windows), atol=1e-5, rtol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["notes", "chords", "hits", "volume"])
