@@ -17,6 +17,7 @@ from engine.models.backbone import stated_window, window_seconds
 from engine.models.catalogue import BUILT_IN, load_backbone
 from engine.preparation.prepared import Prepared
 from engine.preparation.shelf import default_model
+from engine.recording import Recording
 from engine.sampling.takes import Plan
 
 BATCH_FRAMES = 4096  # latent frames sampled at once; more takes than fit go in further batches
@@ -58,6 +59,9 @@ class Renderer:
         if "fast" in self.recipes:
             follow = dict.fromkeys(self.recipes["fast"].outcomes.keys() & {"notes", "volume"}, 1.0)
             self.render(Cue("piano", 1.0, notes=(Note(0, 1, 60),), volume=((0, 0),), follow=follow))
+        if "fast" in self.recipes and "sketch" in self.recipes["fast"].outcomes:
+            hum = Recording(np.sin(np.arange(4000) / 5), 8000)
+            self.render(Cue("piano", 0.5, sketch=hum, transpose=0, follow={"sketch": 1.0}))
 
     def render(self, cue: Cue, progress: Callable[[float], None] = lambda fraction: None) -> Rendering:
         """An exception raised by `progress` cancels."""

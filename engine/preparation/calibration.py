@@ -24,6 +24,8 @@ TOLERANCE = 0.1  # of quality; a loss that is over this by a standard error does
 OVERDRIVE = 1.5  # nor does a latent whose RMS is this many times the largest unguided or encoded one
 QUALITY_PRICE = 0.5  # among settings that hold
 HEADS_PRICE = 0.02  # for their time, where an adapter might do without them
+BRANCH_PRICE = 0.01  # for the time of each branch of guidance
+SCALED_ON = ("notes", "hits", "sketch")
 ALWAYS_TOLD = ("sketch", "brightness", "timbre", "chords")
 ROUGH_RATIOS = (0.1, 0.2, 0.3, 0.5, 0.8, 1.4)  # of signal to noise at a rough start
 # The paper guides a fifth of its steps, down to this ratio. A flow's first fifth is still pure noise.
@@ -44,7 +46,7 @@ def calibrate(
         trials.backbone, [row for row in stick.rows if ready >= set(ROWS[row].lanes)], 2 * count
     )
     asked, held_out = cues[:count], cues[count:]
-    free = replace(recipe, terms={}, rough={}, adapted=(), cfg=trials.backbone.habits.cfg)
+    free = _unguided(trials, recipe)
     if recipe.scaled:
         axes, strides, expected = _scaled_axes(trials, recipe, control), (1, 1), 24
     else:
@@ -70,6 +72,33 @@ def calibrate(
     )
     progress(1.0)
     return best, Outcome(unguided_error, error, unguided_quality, quality)
+
+
+def choose_scales(trials: Trials, recipe: Recipe, count: int, progress: Callable[[float], None]) -> Recipe:
+    """`recipe` with the scales of text and dynamics at which the adapter alone does best."""
+    usual, free = trials.backbone.habits.cfg, _unguided(trials, recipe)
+    pairs = dict.fromkeys([(min(usual, 2), min(usual, 2)), (usual, usual), (usual, 1.0), (1.0, 1.0)])
+    run = partial(trials.run, tick=ticker((len(pairs) + 1) * len(SCALED_ON) * count, progress))
+
+    def cost(pair: tuple[float, float]) -> float:
+        total = 0.0
+        for control in SCALED_ON:
+            stick, told = (
+                YARDSTICKS[control],
+                replace(free, cfg=pair[0], dynamics=pair[1], adapted=(control,)),
+            )
+            asked = trial_cues(trials.backbone, stick.rows, count)
+            total += _cost(run(free, asked, control), run(told, asked, control), stick.goal)
+        branches = (pair[0] != 1) + (pair[0] != pair[1]) + 1
+        return total / len(SCALED_ON) + BRANCH_PRICE * branches
+
+    cfg, dynamics = min(pairs, key=cost)
+    progress(1.0)
+    return replace(recipe, cfg=cfg, dynamics=dynamics)
+
+
+def _unguided(trials: Trials, recipe: Recipe) -> Recipe:
+    return replace(recipe, terms={}, rough={}, adapted=(), cfg=trials.backbone.habits.cfg, dynamics=1.0)
 
 
 def means(recipe: Recipe, control: str) -> list[str]:

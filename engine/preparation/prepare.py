@@ -18,7 +18,7 @@ from engine.models.backbone import Backbone
 from engine.models.heads import load_heads
 from engine.models.weights import file_hash
 from engine.palette.adapter import Palette, load_palette
-from engine.preparation.calibration import calibrate
+from engine.preparation.calibration import calibrate, choose_scales
 from engine.preparation.compass import compass
 from engine.preparation.prepared import load_reader
 from engine.preparation.profile import FILE, YARDSTICKS, Profile, Tuned, read_profile, write_profile
@@ -148,6 +148,9 @@ class _Run:
         places = [self.scratch, self.folder, self.source]
         read = load_reader(self.backbone, tuned.recipe.reader, _find(heads, places))
         trials = Trials(self.backbone, read, self.scratch / f"trials-{heads}-{family}.jsonl", palette)
+        if palette and not tuned.outcomes:
+            scaled = choose_scales(trials, tuned.recipe, self.order.cues, self._progress(f"{name}: scales"))
+            tuned = replace(tuned, recipe=scaled)
         for control in controls:
             progress = self._progress(f"{name}: {control}")
             recipe, outcome = calibrate(trials, tuned.recipe, control, self.order.cues, progress)
