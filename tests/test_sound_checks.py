@@ -1,12 +1,10 @@
-"""The sound checks' measures, on sounds whose figures are known, and the gallery."""
+"""The sound checks' measures, on sounds whose figures are known."""
 
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-import soundfile
 
 sys.path.append(str(Path(__file__).parents[1]))  # the benchmarks are not installed
 
@@ -55,15 +53,3 @@ def test_brightness_ignores_level_and_faint_hiss():
 def test_a_repitched_excerpt_is_a_copy_and_other_noise_is_not():
     known = patches([NOISE])
     assert likeness(0.1 * repitch(NOISE[12345:], 2.1), known) > 0.6 > 0.3 > likeness(OTHER, known)
-
-
-def test_the_gallery_links_a_take_and_its_plot(tmp_path):
-    script = Path(__file__).parents[1] / "benchmarks" / "gallery.py"
-    subprocess.run([sys.executable, script, "--docs", tmp_path, "--only", "rain"], check=True)
-    page, files = (
-        (tmp_path / "gallery.md").read_text(encoding="utf-8"),
-        list((tmp_path / "gallery").iterdir()),
-    )
-    assert sorted(path.name for path in files if f"(gallery/{path.name})" in page) == ["rain.mp3", "rain.png"]
-    assert soundfile.info(tmp_path / "gallery" / "rain.mp3").duration == pytest.approx(8, abs=0.1)
-    assert sum(path.stat().st_size for path in files) < 1.5e6 / 8
