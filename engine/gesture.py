@@ -15,7 +15,7 @@ from engine.recording import Recording
 RUMBLE = 45.0  # Hz
 STEP = 0.005  # seconds
 SILENT_DBFS = -100.0
-ROOM_DB = (15.0, 55.0)  # under the loudest moment: the nearest and farthest that the gate may lie
+ROOM_DB = (15.0, 42.0)  # under the loudest moment: the nearest and farthest that the gate may lie
 MARGIN_DB = 7.0  # of the gate over the room's noise
 STEADY_DB, STEADY_SECONDS = 1.5, 0.15  # a room's noise stays this close to its level, for this long in all
 HIGHEST_DBFS = -8.0  # of any moment
@@ -46,7 +46,7 @@ def _gate(level: np.ndarray) -> float:
     """A little over the room's noise, which is the quietest level that the recording stays at."""
     nearest, farthest = (level.max() - depth for depth in ROOM_DB)
     slow = ndimage.median_filter(level, 15)
-    quiet = np.sort(slow[(slow > farthest - MARGIN_DB) & (slow < nearest - MARGIN_DB / 2)])
+    quiet = np.sort(slow[(slow > farthest - 3 * MARGIN_DB) & (slow < nearest - MARGIN_DB / 2)])
     count = round(STEADY_SECONDS / STEP)
     steady = np.flatnonzero(quiet[count:] - quiet[: max(len(quiet) - count, 0)] < STEADY_DB)
     # A sound that fades to nothing spends time at every level; a room is left only to go up.

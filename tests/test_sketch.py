@@ -71,8 +71,8 @@ def test_a_gesture_is_the_same_at_any_gain_and_silent_where_only_the_room_sounds
 
 
 def test_a_sound_that_fades_with_no_room_behind_it_keeps_its_tail():
-    found = gesture(Recording(NOISE * 10 ** (-15 * TIMES / 20), RATE), RATE)
-    assert level(found, 0, 0.2) - level(found, 2.8, 3) == pytest.approx(42, abs=1)
+    found = gesture(Recording(NOISE * 10 ** (-12 * TIMES / 20), RATE), RATE)
+    assert level(found, 0, 0.2) - level(found, 2.8, 3) == pytest.approx(33.6, abs=1)
 
 
 def test_a_silent_sketch_is_refused(renderer):

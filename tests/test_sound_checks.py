@@ -10,7 +10,7 @@ sys.path.append(str(Path(__file__).parents[1]))  # the benchmarks are not instal
 
 from benchmarks.sound_checks import traits
 from benchmarks.sound_checks.likeness import likeness, patches
-from engine.training.data.recordings import repitch
+from engine.training.data.arranging import repitch
 
 RATE = 44100
 TIME = np.arange(3 * RATE) / RATE

@@ -9,7 +9,7 @@ import numpy as np
 
 from engine.evaluation.sources import Source, sources
 from engine.meters.sound import RATE
-from engine.training.data.recordings import repitch
+from engine.training.data.arranging import repitch
 
 from . import traits
 from .likeness import likeness, patches

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from engine.evaluation import judge
 from engine.meters.sound import RATE
-from engine.training.data.recordings import repitch
+from engine.training.data.arranging import repitch
 
 FRAMES = 24  # of 20 ms
 RANGE_DB = 50.0
