@@ -7,17 +7,19 @@ import math
 import os
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
+from filelock import FileLock, Timeout
 from torch import Tensor, nn
 
 from engine.devices import mixed_precision, pick_device
 from engine.errors import CueLatchError
-from engine.files import write_whole
+from engine.files import explained, write_whole
 from engine.training.muon import Muon
 
 if TYPE_CHECKING:
@@ -31,6 +33,15 @@ COMPILE_STEPS = 1000  # the same, on a CPU
 CHECKPOINT_SECONDS = 60.0
 REPORT_STEPS = {"cuda": 100, "cpu": 10, "mps": 10}  # a report waits for the device
 INNER_MATRICES = tuple(f"{layer}.weight" for layer in ("qkv", "out", "up", "down", "merge", "split"))
+
+
+class Course(NamedTuple):
+    """It ends at whichever limit comes first."""
+
+    learning_rate: float
+    minutes: float
+    steps: float
+    warm_up: int = WARM_UP_STEPS
 
 
 def team(device: torch.device) -> Accelerator:
@@ -54,6 +65,19 @@ def training_device(name: str | None) -> torch.device:
     """As `pick_device`, except that each of several processes gets a card of its own."""
     device = pick_device(name)
     return team(device).device if _shares_cards(device) else device
+
+
+@contextmanager
+def alone_in(folder: Path, command: str) -> Iterator[None]:
+    """Keep a second run of the command out of its folder."""
+    with explained(f"write to {folder}"):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(folder / ".lock").acquire(timeout=0)
+        except Timeout:
+            raise CueLatchError(f"Another cuelatch {command} is at work in {folder}.") from None
+    with lock:
+        yield
 
 
 class _Objective(nn.Module):
@@ -82,10 +106,33 @@ def fit(
     """Lower `loss(*draw())` for `minutes` or `steps`, from the stage's checkpoint in `folder`, if any.
 
     Every process draws the same batch and takes its own rows of it, so `loss` must be a mean over rows.
-    Muon trains the inner matrices and AdamW the rest. The rate falls to zero at the end.
     """
     device = next(model.parameters()).device
     processes = team(device)
+    long = COMPILE_MINUTES[device.type] <= minutes < math.inf
+    if (long or (device.type == "cpu" and COMPILE_STEPS <= steps < math.inf)) and shutil.which("g++"):
+        loss = torch.compile(loss, dynamic=False)
+    objective = processes.prepare(_Objective(model.train().requires_grad_(True), loss))
+
+    def learn(step: int) -> Tensor:
+        value = _own_share(objective, draw, step, processes)
+        processes.backward(value)
+        return value
+
+    optimise(stage, model, learn, Course(learning_rate, minutes, steps), folder, report)
+    processes.free_memory()
+
+
+def optimise(
+    stage: str, model: nn.Module, learn: Callable[[int], Tensor], course: Course, folder: Path, report: Report
+) -> None:
+    """Follow the gradients that `learn(step)` leaves on the model as it gives the loss. Checkpoints resume.
+
+    Muon trains the inner matrices and AdamW the rest. The rate falls to zero at the end.
+    """
+    device = next(model.train().requires_grad_(True).parameters()).device
+    processes = team(device)
+    learning_rate, minutes, steps, warm_up = course
     optimisers = _optimisers(model)
     parts: tuple[nn.Module | torch.optim.Optimizer, ...] = (model, *optimisers)
     step, spent, checkpoint = 0, 0.0, folder / f"{stage}.checkpoint"
@@ -99,21 +146,14 @@ def fit(
             torch.save((step, spent, [part.state_dict() for part in parts]), data := io.BytesIO())
             write_whole(checkpoint, data.getbuffer())
 
-    long = COMPILE_MINUTES[device.type] <= minutes < math.inf
-    if (long or (device.type == "cpu" and COMPILE_STEPS <= steps < math.inf)) and shutil.which("g++"):
-        loss = torch.compile(loss, dynamic=False)
-    objective = processes.prepare(_Objective(model.train().requires_grad_(True), loss))
     recent: list[Tensor] = []
     saved, last = spent, None
     while (fraction := max(spent / 60 / minutes if minutes else 1, step / steps)) < 1:
         step += 1
-        value = _own_share(objective, draw, step, processes)
-        processes.backward(value)
+        value = learn(step)
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = learning_rate * min(
-                step / WARM_UP_STEPS, 1, (1 - fraction) / 0.7
-            )
+            optimiser.param_groups[0]["lr"] = learning_rate * min(step / warm_up, 1, (1 - fraction) / 0.7)
             optimiser.step()
             optimiser.zero_grad()
         recent.append(value.detach())
@@ -131,7 +171,6 @@ def fit(
                 save()
                 saved = spent
     save()
-    processes.free_memory()
     model.eval().requires_grad_(False)
 
 
