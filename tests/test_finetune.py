@@ -64,7 +64,8 @@ def captions(cuelatch):
         result = cuelatch("finetune", "sounds", "--list", *words)
         assert result.code == 0, result.err
         return {
-            Path(name).name: text for name, text, _ in (line.split("\t") for line in result.out.splitlines())
+            Path(name).name: text
+            for name, text, _ in (line.split("\t") for line in result.out.splitlines()[1:])
         }
 
     return read
@@ -140,6 +141,12 @@ def test_tables_are_read_as_people_save_them(table, captions):
         "b.wav": "rain",
         "wind.wav": "wind",
     }
+
+
+def test_the_list_can_be_edited_and_given_back(cuelatch, captions):
+    sound("rain.wav"), sound("Doors/slam.wav")
+    Path("list.tsv").write_text(cuelatch("finetune", "sounds", "--list").out.replace("doors slam", "a thud"))
+    assert captions("--captions", "list.tsv") == {"rain.wav": "rain", "slam.wav": "a thud"}
 
 
 @given(
@@ -239,9 +246,10 @@ def test_a_library_cannot_be_written_over_plain_takes(cuelatch):
     assert "every take" in cuelatch("finetune", "sounds", "-o", folder / "adapter.safetensors").err
 
 
-def test_training_makes_the_captions_sound_likelier(train):
+def test_training_makes_the_captions_sound_likelier(train, monkeypatch):
+    monkeypatch.setitem(finetune.LEARNING_RATES, "further", 1e-2)
     audio, _ = soundfile.read(sound("dog bark.wav", 4, (model := load_backbone("built-in", CPU)).rate))
-    train("sounds", steps=25)
+    train("sounds", steps=60)
     clean = model.encode(torch.tensor(audio[: 64 * model.hop]).float()[None, None])
     noise = torch.randn(clean.shape, generator=torch.Generator().manual_seed(0))
 

@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", metavar="MODEL", help="the model to adapt (default: the last one prepared, or built-in)")
     add("-o", "--output", type=Path, metavar="FILE", help="a new file (default: FOLDER's name.safetensors)")
     add("--captions", type=Path, metavar="TABLE", help="CSV or TSV of file names and captions")
-    add("--list", action="store_true", help="only show each file's caption")
+    add("--list", action="store_true", help="only print each file's caption, as a table for --captions")
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--steps", type=int, metavar="N", help=f"of training ({STEPS})")
     length.add_argument("--minutes", type=float, metavar="M", help="of training, after sounds are encoded")
@@ -94,6 +94,8 @@ def _captions(folder: Path, table: Path | None, show: bool) -> dict[Path, str]:
     paths, captions = find_sounds(folder), {}
     listed, missing = table_captions(table.expanduser(), paths, folder) if table else ({}, 0)
     origins: Counter[str] = Counter()
+    if show:
+        print("file\tcaption\tfrom")
     for path in paths:
         caption, origin = listed.get(path, ""), "the table"
         if not caption:
@@ -143,8 +145,8 @@ def _train(
                 takes = own_takes(
                     backbone, args.own_takes or (REHEARSED_TAKES if folder else OWN_TAKES), report
                 )
-                limits = (args.minutes, math.inf) if args.minutes else (math.inf, args.steps or STEPS)
-                palette, unfinished = finetune(backbone, library, takes, *limits, report)
+                minutes, steps = args.minutes or math.inf, math.inf if args.minutes else args.steps or STEPS
+                palette, unfinished = finetune(backbone, library, takes, minutes, steps, report)
             _deliver(palette, backbone, output)
             shutil.rmtree(unfinished, ignore_errors=True)
 

@@ -38,6 +38,7 @@ PLAIN_OWN, PLAIN_RECORDED = 0.2, 0.6  # the share of rows that take a sound as i
 PADDING_WEIGHT = 0.1  # in the loss, of the silence that fills the window
 LOSS_SCALE = 1024.0  # keeps gradients within the range of float16
 WARM_UP = 20
+LEARNING_RATES = {"large": 5e-4, "further": 1e-3, "new": 4e-3}  # the last two for a small model's adapter
 AUDIBLE = [name for name in SIZES if name != "beats"]  # the signals that audio alone can teach
 
 
@@ -77,7 +78,7 @@ def finetune(
     if earlier:
         adapter.load_state_dict(earlier.adapter.state_dict())
     school = _School(backbone, adapter, earlier.adapter if earlier else None, library, takes)
-    rate = 5e-4 if backbone.size >= LARGE_MODEL else 1e-3 if earlier else 4e-3
+    rate = LEARNING_RATES["large" if backbone.size >= LARGE_MODEL else "further" if earlier else "new"]
     folder = work_folder(backbone) / f"unfinished-{run}"
     optimise(STAGE, adapter, school.learn, Course(rate, minutes, steps, WARM_UP), folder, report)
     family, knows = (earlier.family, earlier.knows) if earlier else (run, AUDIBLE)
