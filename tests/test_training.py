@@ -139,6 +139,14 @@ def test_the_teachers_read_a_known_signal():
             assert (peak + 0.5) * step == pytest.approx(start, abs=slack)
 
 
+@pytest.mark.parametrize("background", [0, 1e-4, 1e-2])
+def test_the_onset_teacher_hears_nothing_before_a_sound_starts(background):
+    audio = background * torch.randn(1, 1, 32 * 2048, generator=torch.Generator().manual_seed(0))
+    audio[..., RATE:] += 0.3 * torch.sin(torch.arange(32 * 2048 - RATE) / 5)
+    onset = CONTROLS["hits"].teach(audio, RATE, 2048).flatten()
+    assert onset[4 : round(0.98 * RATE / 256)].max() < 0.2 < 0.5 < onset.max()
+
+
 def test_our_pass_through_crepe_gives_what_torchcrepe_does():
     weights = crepe.load(torch.device("cpu"))
     model = pytest.importorskip("torchcrepe", exc_type=(ImportError, OSError)).Crepe("tiny").eval()

@@ -36,9 +36,9 @@ def onset_strength(audio: Tensor, rate: int, step: int, window: int) -> Tensor:
     power = bands @ (spectrum.real.square() + spectrum.imag.square()).mT
     reach, hold = rate // (4 * step), max(round(0.025 * rate / step), 1)
     nearby = F.max_pool1d(power.amax(1, keepdim=True), 2 * reach + 1, 1, reach)
-    level = 10 * (power + nearby * 10 ** (-RANGE_DB / 10) + 1e-8).log10()
-    before = F.max_pool1d(F.pad(level, (hold - 1, 0), mode="replicate"), hold, 1)
-    return F.relu(level[..., 1:] - before[..., :-1]).mean(1)
+    floor = nearby[..., 1:] * 10 ** (-RANGE_DB / 10) + 1e-8  # the same on both sides, or its steps would rise
+    before = F.max_pool1d(F.pad(power, (hold - 1, 0), mode="replicate"), hold, 1)
+    return 10 * F.relu(((power[..., 1:] + floor) / (before[..., :-1] + floor)).log10()).mean(1)
 
 
 def teach(audio: Tensor, rate: int, hop: int) -> Tensor:

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from engine.errors import CueLatchError
 from engine.files import explained, write_whole
@@ -17,6 +14,7 @@ from engine.models import crepe
 from engine.models.backbone import Backbone
 from engine.models.heads import load_heads
 from engine.models.weights import file_hash
+from engine.palette.adapter import FILE as ADAPTER
 from engine.palette.adapter import Palette, load_palette
 from engine.preparation.calibration import calibrate, choose_scales
 from engine.preparation.compass import compass
@@ -30,7 +28,7 @@ from engine.sampling.readers import through_decoder
 from engine.sampling.recipes import ADAPTED, Recipe, outline
 from engine.training.examples import Recording, find_recordings
 from engine.training.heads import Budget, train_heads
-from engine.training.loop import Report, team
+from engine.training.loop import Report, alone_in, team
 
 HEAD_FILES = "heads-*.safetensors"
 
@@ -46,7 +44,7 @@ class Order:
 
 
 def adopt(backbone: Backbone, shared: Path) -> None:
-    """Take over a folder of heads that was prepared elsewhere."""
+    """Take over a folder of heads that was prepared elsewhere, with its adapter if it has one."""
     if not (shared / FILE).is_file():
         raise CueLatchError(f"{shared} holds no {FILE}, so it is not a folder that cuelatch prepare made.")
     profile, folder = read_profile(shared), own_folder(backbone)
@@ -54,9 +52,21 @@ def adopt(backbone: Backbone, shared: Path) -> None:
         raise CueLatchError(f"The heads in {shared} were made for other weights than {backbone.name}.")
     for name in profile.heads:
         load_heads(shared / name, backbone)
-    if (folder / FILE).exists() and file_hash(folder / FILE) != file_hash(shared / FILE):
-        raise CueLatchError(f"{backbone.name} has heads of its own in {folder}; move that folder away first.")
-    with _locked(folder):
+    if (adapter := shared / ADAPTER).exists():
+        load_palette(adapter, backbone).adapter.unhook()
+    for name, what in ((FILE, "heads"), (ADAPTER, "an adapter")):
+        if (
+            (folder / name).exists()
+            and (shared / name).exists()
+            and file_hash(folder / name) != file_hash(shared / name)
+        ):
+            raise CueLatchError(
+                f"{backbone.name} has {what} of its own in {folder}; move that folder away first."
+            )
+    with alone_in(folder, "prepare"):
+        if adapter.exists():
+            with explained(f"copy {adapter}"):
+                write_whole(folder / ADAPTER, adapter.read_bytes())
         _commit(folder, profile, [shared])
 
 
@@ -85,7 +95,7 @@ def prepare(
     if not team(backbone.device).is_main_process:
         run.make_heads(list(work))
         return None
-    with _locked(run.folder):
+    with alone_in(run.folder, "prepare"):
         run.clear_scratch(keep=run.scratch)
         heads = run.make_heads(list(work))
         for name, controls in work.items():
@@ -205,15 +215,3 @@ def _commit(folder: Path, profile: Profile, places: Sequence[Path]) -> None:
     for path in folder.glob(HEAD_FILES):
         if path.name not in profile.heads:
             path.unlink()
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    with explained(f"write to {folder}"):
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(folder / ".lock").acquire(timeout=0)
-        except Timeout:
-            raise CueLatchError(f"Another cuelatch prepare is at work in {folder}.") from None
-    with lock:
-        yield
