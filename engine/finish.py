@@ -28,7 +28,7 @@ def finish(audio: np.ndarray, rate: int, cue: Cue, canvas: Canvas, usual_error: 
         grid, decibels = _missing_level(audio, rate, cue, canvas.fall, max(TRIM_DB, 3 * usual_error**0.5))
         gain *= np.interp(times, grid, 10 ** (decibels * min(cue.follow["volume"], 1) / 20))
     if "loudness" in canvas.contours:
-        gain *= np.interp(times, *_gestures(canvas))
+        gain *= 1 - min(cue.follow["sketch"], 1) * (1 - np.interp(times, *_gestures(canvas)))
     return (audio * gain[:, None]).astype(np.float32)
 
 

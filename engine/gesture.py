@@ -14,16 +14,20 @@ from engine.recording import Recording
 
 RUMBLE = 45.0  # Hz
 STEP = 0.005  # seconds
-SILENT_DBFS = -100.0
+SILENT_DBFS, FAINT_DBFS = -100.0, -50.0
+WHOLE_DB = 55.0  # under the loudest moment, where a sketch that is taken literally ends
 ROOM_DB = (15.0, 42.0)  # under the loudest moment: the nearest and farthest that the gate may lie
 MARGIN_DB = 7.0  # of the gate over the room's noise
-STEADY_DB, STEADY_SECONDS = 1.5, 0.15  # a room's noise stays this close to its level, for this long in all
+STEADY_SECONDS = 0.15  # that a room's noise is heard for, in all
 HIGHEST_DBFS = -8.0  # of any moment
 
 
 @lru_cache(maxsize=4)
-def gesture(sketch: Recording, rate: int) -> np.ndarray:
-    """Mono float32 at `rate`, with its loud parts at 0 dB of the volume lane."""
+def gesture(sketch: Recording, rate: int, literal: float = 0.0) -> np.ndarray:
+    """Mono float32 at `rate`, with its loud parts at 0 dB of the volume lane.
+
+    Taken wholly literally, none of it counts as the room.
+    """
     audio = soxr.resample(sketch.audio.astype(np.float64), sketch.rate, rate)
     sections = signal.butter(2, RUMBLE, "highpass", fs=rate, output="sos")
     audio = signal.sosfilt(sections, np.pad(audio, (0, 1)) - np.median(sketch.audio))[: max(len(audio), 1)]
@@ -33,7 +37,12 @@ def gesture(sketch: Recording, rate: int) -> np.ndarray:
     level = 10 * np.log10(power)
     if level.max() < SILENT_DBFS:
         raise CueLatchError(f"{sketch.name} is silent; check the microphone, and record it again.")
-    gate = _gate(level)
+    if literal < 1 and level.max() < min(FAINT_DBFS, np.percentile(level, 20) + MARGIN_DB):
+        raise CueLatchError(
+            f"{sketch.name} holds only faint, steady noise here; select a part with a sound in it, "
+            "or use --literal 1 if that noise is the sound."
+        )
+    gate = _gate(level) if literal < 1 else level.max() - WHOLE_DB
     # It opens early, so that attacks stay whole, and closes over 30 ms, so that decays do not click.
     opened = ndimage.uniform_filter1d(ndimage.maximum_filter1d(level > gate, 7).astype(float), 5)
     loud = 10 * np.log10(power[level > level.max() - 15].mean())
@@ -46,10 +55,13 @@ def _gate(level: np.ndarray) -> float:
     """A little over the room's noise, which is the quietest level that the recording stays at."""
     nearest, farthest = (level.max() - depth for depth in ROOM_DB)
     slow = ndimage.median_filter(level, 15)
-    quiet = np.sort(slow[(slow > farthest - 3 * MARGIN_DB) & (slow < nearest - MARGIN_DB / 2)])
-    count = round(STEADY_SECONDS / STEP)
-    steady = np.flatnonzero(quiet[count:] - quiet[: max(len(quiet) - count, 0)] < STEADY_DB)
-    # A sound that fades to nothing spends time at every level; a room is left only to go up.
-    if not len(steady) or np.sum((slow < quiet[steady[0]] - 6) & (slow > SILENT_DBFS)) > 2 * count:
+    quiet = np.sort(slow[(slow > farthest - 3 * MARGIN_DB) & (slow < nearest + 3)])
+    here, above = (
+        np.diff(np.searchsorted(quiet, (quiet + step, quiet + step + 3)), axis=0)[0] for step in (0, 4)
+    )
+    # A sound that fades spends as long at one level as at the next; a room does not.
+    (rooms,) = np.nonzero((here >= STEADY_SECONDS / STEP) & (here > 2 * above) & (quiet < nearest - 4))
+    if not len(rooms):
         return farthest
-    return float(np.clip(quiet[steady[0] + count] + MARGIN_DB, farthest, nearest))
+    room = np.median(quiet[rooms[0] :][: here[rooms[0]]])
+    return float(np.clip(room + MARGIN_DB, farthest, nearest))

@@ -95,7 +95,7 @@ def read_recording(
         except (soundfile.SoundFileError, TypeError) as error:  # the second is for a name that ends in .raw
             raise CueLatchError(f"{path} is damaged, or is not {FORMATS} audio.") from error
     rate = usable_rate(source_rate)
-    audio = _to_mono(channels)
+    audio = to_mono(channels)
     if source_rate * speed != rate:
         audio = soxr.resample(audio, source_rate * speed, rate)
     audio = np.pad(audio, (round(max(-start, 0) / speed * rate), 0))
@@ -129,7 +129,7 @@ def _read_span(
     raise CueLatchError(f"{name} runs from 0 to {sound.frames / rate:g} s, and the part asked for misses it.")
 
 
-def _to_mono(channels: np.ndarray) -> np.ndarray:
+def to_mono(channels: np.ndarray) -> np.ndarray:
     """The mean of the channels that carry sound, with any that would cancel the loudest turned over."""
     if channels.shape[1] == 1:
         return channels[:, 0]

@@ -99,6 +99,10 @@ class Renderer:
         cue, notices = plan.cue, []
         if cue.avoid and plan.scale == 1:
             notices.append("The text scale is 1, so the text to avoid has no effect; raise --text-scale.")
+        if plan.drops_a_tune():
+            notices.append(
+                "This sound usually has no pitch, so the sketch's tune was left out; --transpose 0 keeps it."
+            )
         if not plan.told and (cue.dynamics_scale, cue.timbre_scale) != (None, None):
             notices.append("No adapter steered this take, so its dynamics and timbre scales had no effect.")
         if cue.seconds + cue.tail > window_seconds(self.backbone):

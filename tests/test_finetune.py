@@ -143,6 +143,18 @@ def test_tables_are_read_as_people_save_them(table, captions):
     }
 
 
+def test_two_captions_for_a_name_that_two_files_share_are_refused(refusal):
+    sound("Dogs/01.wav"), sound("Cats/01.wav")
+    Path("table.csv").write_text("01.wav,a dog\n01.wav,a cat\n")
+    assert "2 files have that name" in refusal("finetune", "sounds", "--captions", "table.csv", "--list")
+
+
+def test_channels_that_cancel_are_not_learned_as_silence():
+    wave = np.sin(np.arange(44_100, dtype="float32") / 9)
+    fitted = library._fitted(load_backbone("built-in", CPU), np.stack([wave, -wave], 1), 44_100)
+    assert np.abs(fitted).max() == pytest.approx(1, abs=0.01)
+
+
 def test_the_list_can_be_edited_and_given_back(cuelatch, captions):
     sound("rain.wav"), sound("Doors/slam.wav")
     Path("list.tsv").write_text(cuelatch("finetune", "sounds", "--list").out.replace("doors slam", "a thud"))

@@ -80,7 +80,7 @@ def test_calibration_finds_settings_that_follow_a_lane_and_leaves_the_package_al
     )
     outcomes = profile["recipes"]["fast"]["outcomes"]
     assert outcomes["volume"]["error"] < outcomes["volume"]["unguided_error"] / 20
-    assert len(outcomes) == 5
+    assert len(outcomes) == 8
     assert folder.is_relative_to(data)
     assert before == {path: path.stat().st_mtime for path in SHIPPED.iterdir()}
     assert render("--volume", "0:-20,3:0", "--raw").scores["volume"]["error_db2"] < 4
@@ -101,7 +101,7 @@ def test_a_setting_that_costs_the_prompts_sound_is_passed_over(cuelatch, monkeyp
 
 def test_where_heads_fail_the_rough_start_works_alone(cuelatch, monkeypatch):
     def take(self, recipe, cue, control):
-        error = (0.1 if recipe.rough else 0.8) + 0.2 * ("beats" in recipe.terms)
+        error = (0.1 if "grid" in recipe.rough else 0.8) + 0.2 * ("beats" in recipe.terms)
         return trials.Take(error, 0.9, 1.0, 1.0, [])
 
     monkeypatch.setattr(trials.Trials, "_take", take)
@@ -141,13 +141,13 @@ def test_a_large_model_gets_a_head_of_7_m_for_each_feature(
     from stable_audio_models import REAL_CONFIGS, narrowed, write_model
 
     monkeypatch.setattr("engine.models.heads.LARGE_MODEL", 0)
-    monkeypatch.setattr("engine.training.heads.BATCH", 2)
+    monkeypatch.setattr("engine.training.heads.BATCH", {"cpu": 2, "cuda": 2})
     model = write_model(
         tmp_path, narrowed(json.loads((REAL_CONFIGS / f"stable-audio-{name}.json").read_text()))
     )
     folder, profile = prepared(cuelatch, model, *BRIEF, "--lanes", "volume,notes,grid")
     tensors, _ = read_weights(folder / profile["recipes"]["fast"]["heads"])
-    assert sum(tensor.numel() for tensor in tensors.values()) / 5 == pytest.approx(7e6, rel=0.15)
+    assert sum(tensor.numel() for tensor in tensors.values()) / 7 == pytest.approx(7e6, rel=0.15)
     lanes = ("--midi", ROOT / "examples" / "line.mid", "--seconds", 2, "--volume", -6, "--bpm", 120)
     assert render("--model", model, *lanes, "--avoid", "hiss").audio.shape == (2 * 44100, 2)
 
@@ -237,6 +237,7 @@ def test_heads_are_shared_as_a_folder_and_refused_beside_other_weights(
 
 def test_gain_makes_up_for_a_model_that_ignores_the_volume_lane(cuelatch, render, tmp_path):
     def deafen(profile):
+        del profile["recipes"]["adapted"]
         profile["recipes"]["fast"]["recipe"]["terms"] = {}
         profile["recipes"]["fast"]["outcomes"]["volume"]["error"] = 200.0
 
@@ -289,7 +290,7 @@ def report(stage, fraction, remark):
 
 bridge.stages.stage_bars = lambda: nullcontext(report)
 examples.shard_stretches = lambda backbone: 1
-examples.STRETCH, heads.BATCH, loop.REPORT_STEPS, loop.WARM_UP_STEPS = 64, 5, 1, 10
+examples.STRETCH, heads.BATCH, loop.REPORT_STEPS, loop.WARM_UP_STEPS = 64, {"cpu": 5}, {"cpu": 1}, 10
 prepare._Run.tune = lambda *arguments: None
 sys.exit(main())
 """

@@ -80,6 +80,27 @@ def test_a_silent_sketch_is_refused(renderer):
         renderer.render(cue("dog", sketch=np.full(RATE, 0.01)))
 
 
+def test_room_tone_alone_is_refused_unless_it_is_meant(renderer):
+    with pytest.raises(CueLatchError, match="only faint, steady noise"):
+        renderer.render(cue("rain", sketch=3e-4 * NOISE))
+    assert level(play(renderer, cue("rain", sketch=3e-4 * NOISE, literal=1.0)), 0.5, 2.5) > -24
+
+
+def test_a_bed_under_a_louder_event_is_kept_when_taken_literally():
+    bed = Recording(0.01 * NOISE * np.where(np.abs(TIMES - 1.5) < 0.5, 10, 1), RATE)
+    assert [level(gesture(bed, RATE, literal), 0, 0.8) for literal in (0.7, 1.0)] == pytest.approx(
+        [-200, -38], abs=1
+    )
+
+
+def test_a_sketch_does_not_silence_hits_short_gestures_or_the_tail(renderer):
+    late = 0.1 * NOISE * ((TIMES > 2.5) | (np.abs(TIMES - 1.5) < 0.02))
+    asked = replace(cue("cymbal", False, sketch=late, literal=0.0), hits=(0.5,), tail=1.0)
+    audio = play(renderer, replace(asked, follow={"sketch": 1.0, "hits": 1.0}))
+    assert min(level(audio, 0.5, 0.6), level(audio, 1.48, 1.54), level(audio, 3.1, 3.4)) > -42
+    assert level(audio, 2.0, 2.2) == -200
+
+
 def test_a_take_has_the_loudness_and_timing_of_its_sketch(either):
     asked = cue("footsteps", sketch=BURSTS + 1e-3 * NOISE)
     followed, free = (score(asked, play(either, one), RATE) for one in (asked, replace(asked, follow={})))
@@ -102,7 +123,9 @@ def test_a_hum_is_moved_by_octaves_into_the_sounds_range_or_as_far_as_asked(rend
 
 
 def test_a_hums_pitch_is_not_forced_on_a_sound_that_has_none(renderer):
-    audio = play(renderer, cue("rain", sketch=hum(48, 48)))
+    rendering = renderer.render(cue("rain", sketch=hum(48, 48)))
+    audio = rendering.takes[0].audio[:, 0]
+    assert "the sketch's tune was left out" in rendering.notices[0]
     assert np.isnan(track_pitch(audio, np.full(len(audio) // HOP, 48.0))).mean() > 0.8
     assert level(audio, 0.5, 2.5) == pytest.approx(-18, abs=3)
 

@@ -21,7 +21,7 @@ from bridge import scoring, server
 from bridge.osc.service import Service
 
 class Renderer(StandInRenderer):
-    def __init__(self, model, device):
+    def __init__(self, model, device, adapter):
         super().__init__()
         while model == "endless":
             print("loading", flush=True)

@@ -71,5 +71,5 @@ def track_pitch(mono: np.ndarray, asked: np.ndarray) -> np.ndarray:
         floor, ceiling = LIMITS
         low = np.clip(np.floor(np.nanmin(wanted)) - REACH, floor, ceiling - 2 * REACH)
         high = np.clip(np.ceil(np.nanmax(wanted)) + REACH, low + 2 * REACH, ceiling)
-        heard[start : start + BLOCK] = track_block(mono, start, low, high, BIN)
+        heard[start : start + BLOCK] = track_block(mono, start, low, high, BIN)[: len(wanted)]
     return heard

@@ -32,7 +32,7 @@ PHRASES = {
 
 def read(cue: Cue, sound: Sound) -> Reading:
     assert cue.sketch
-    sketch = performed(cue.sketch, cue.seconds)
+    sketch = performed(cue.sketch, cue.seconds, cue.literal)
     asked, heard = frames.levels(sketch), frames.levels(sound)
     silent = np.isclose(asked, frames.FLOOR_DBFS)
     sounds = frames.sounding(asked) & ~silent
@@ -51,7 +51,7 @@ def read(cue: Cue, sound: Sound) -> Reading:
             wanted += np.nanmedian(found - wanted)
         contours["centroid_st"] = Contour(wanted, found)
     if "notes" not in cue.follow:
-        wanted = np.where(sounds, sung(cue.sketch, cue.seconds) + semitones, np.nan)
+        wanted = np.where(sounds, sung(cue.sketch, cue.seconds, cue.literal) + semitones, np.nan)
         if (voiced := ~np.isnan(wanted)).any():
             found = _track(sound, voiced, semitones)
             scores["voiced_share"] = float(np.mean(~np.isnan(found[voiced])))
@@ -74,15 +74,15 @@ def read(cue: Cue, sound: Sound) -> Reading:
 
 
 @lru_cache(maxsize=1)
-def performed(sketch: Recording, seconds: float) -> Sound:
+def performed(sketch: Recording, seconds: float, literal: float) -> Sound:
     """The sound that a sketch asks for."""
-    return Sound(gesture(sketch, RATE), RATE, seconds)
+    return Sound(gesture(sketch, RATE, literal), RATE, seconds)
 
 
 @lru_cache(maxsize=64)
-def sung(sketch: Recording, seconds: float) -> np.ndarray:
+def sung(sketch: Recording, seconds: float, literal: float) -> np.ndarray:
     """Its MIDI pitch in each frame, NaN where it has none."""
-    sound = performed(sketch, seconds)
+    sound = performed(sketch, seconds, literal)
     return _track(sound, sound.mono[:: pitch.HOP] != 0, 0.0)
 
 

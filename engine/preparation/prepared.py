@@ -78,7 +78,9 @@ class Prepared:
 
     def notices(self, cue: Cue) -> list[str]:
         """What the model is known to do badly, of all that the cue asks."""
-        notices = self.backbone.doubts(cue.prompt)
+        # An adapter may have taught the built-in model sounds that it knows nothing of by itself.
+        taught = self.palette and self.palette.always and self.backbone.examples
+        notices = [] if taught else self.backbone.doubts(cue.prompt)
         poor = {
             name: one.error for name, one in self.outcomes(cue).items() if one.error > YARDSTICKS[name].poor
         }

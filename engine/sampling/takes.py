@@ -19,7 +19,7 @@ from engine.cue import Cue
 from engine.errors import CueLatchError
 from engine.models.backbone import Backbone, randn, seeded, stated_window
 from engine.palette.adapter import Palette
-from engine.palette.contours import contours
+from engine.palette.contours import contours, is_tune
 from engine.palette.lanes import lane_signals
 from engine.palette.signals import SIZES, without
 from engine.prompts import natural_fall
@@ -71,6 +71,10 @@ class Plan:
             if name in self.controls and self.controls[name].ROUGH
         ]
         self.rough = min(starts, key=lambda rough: rough.start, default=Rough(1.0, False))
+
+    def drops_a_tune(self) -> bool:
+        lanes = self.cue.follow.keys() & {"sketch", "notes"}
+        return lanes == {"sketch"} and "pitch" not in self.canvas.contours and is_tune(self.cue, self.canvas)
 
     def _told(self, palette: Palette) -> Told | None:
         """Nothing, then the dynamics, then the timbre as well."""

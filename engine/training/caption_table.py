@@ -61,6 +61,7 @@ def table_captions(table: Path, paths: Sequence[Path], folder: Path) -> tuple[di
     top = next(number for number, row in enumerate(rows) if row[files:] and names.find(row[files]))
     column, heading = _caption_column(table, rows[:top], rows[top:], files)
     captions: dict[Path, str] = {}
+    given: dict[str, str] = {}
     missing = 0
     for row in rows[rows.index(heading) + 1 if heading else top :]:
         found = names.find(row[files]) if row[files:] else []
@@ -69,6 +70,11 @@ def table_captions(table: Path, paths: Sequence[Path], folder: Path) -> tuple[di
         last = column > files and column >= len(heading) - 1 and bool(heading)
         caption = tidy(f"{separator} ".join(row[column : None if last else column + 1]))
         for path in found if caption else ():
+            if len(found) > 1 and given.setdefault(row[files], caption) != caption:
+                raise CueLatchError(
+                    f"{table} gives {row[files]} two captions, and {len(found)} files have that name; "
+                    "put its folder before each."
+                )
             captions.setdefault(path, caption)
     return captions, missing
 

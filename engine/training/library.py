@@ -16,7 +16,7 @@ import torch
 from engine.errors import CueLatchError
 from engine.files import explained, write_whole
 from engine.models.backbone import Backbone
-from engine.recording import FORMATS, UNKNOWN_FRAMES
+from engine.recording import FORMATS, UNKNOWN_FRAMES, to_mono
 from engine.training.lessons import Source, piece_frames, write_piece
 from engine.training.loop import Report
 
@@ -106,7 +106,7 @@ def _pieces(backbone: Backbone, path: Path) -> Iterator[np.ndarray]:
 def _fitted(backbone: Backbone, audio: np.ndarray, rate: int) -> np.ndarray:
     """A short sound is followed by silence, to a whole second, so that its end is learned too."""
     if audio.shape[1] != backbone.audio_channels:
-        audio = audio.mean(1, keepdims=True).repeat(backbone.audio_channels, 1)
+        audio = to_mono(audio)[:, None].repeat(backbone.audio_channels, 1)
     wanted = math.ceil(len(audio) / rate) * backbone.rate // backbone.hop
     samples = min(max(wanted, backbone.min_frames), piece_frames(backbone)) * backbone.hop
     audio = soxr.resample(audio, rate, backbone.rate)[:samples]
