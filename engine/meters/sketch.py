@@ -74,13 +74,13 @@ def read(cue: Cue, sound: Sound) -> Reading:
 
 
 @lru_cache(maxsize=1)
-def performed(sketch: Recording, seconds: float, literal: float) -> Sound:
+def performed(sketch: Recording, seconds: float, literal: float = Cue.literal) -> Sound:
     """The sound that a sketch asks for."""
     return Sound(gesture(sketch, RATE, literal), RATE, seconds)
 
 
 @lru_cache(maxsize=64)
-def sung(sketch: Recording, seconds: float, literal: float) -> np.ndarray:
+def sung(sketch: Recording, seconds: float, literal: float = Cue.literal) -> np.ndarray:
     """Its MIDI pitch in each frame, NaN where it has none."""
     sound = performed(sketch, seconds, literal)
     return _track(sound, sound.mono[:: pitch.HOP] != 0, 0.0)

@@ -44,4 +44,4 @@ def mean_shape(sound: Sound) -> np.ndarray:
 
 @lru_cache(maxsize=4)
 def _asked(recording: Recording) -> np.ndarray:
-    return mean_shape(Sound(gesture(recording, RATE), RATE, recording.seconds))
+    return mean_shape(Sound(gesture(recording, RATE, literal=1.0), RATE, recording.seconds))

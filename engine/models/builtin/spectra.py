@@ -132,7 +132,7 @@ def _tonal_share(log_amplitude: Tensor) -> Tensor:
     """From 0 to 1: how clearly the peak next to each bin stands above the valleys around it."""
     peak = F.max_pool1d(log_amplitude, 3, 1, 1)
     valley = -F.max_pool1d(-log_amplitude, 9, 1, 4)
-    return ((peak - valley - 0.5) / 0.8).clamp(0, 1)
+    return ((peak - valley - 0.25) / 0.5).clamp(0, 1)
 
 
 def _partial_phases(log_amplitude: Tensor, start: Tensor) -> Tensor:
