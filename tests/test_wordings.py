@@ -9,7 +9,7 @@ import pytest
 
 from engine.evaluation.sources import SOURCES
 from engine.prompts import varied_prompts
-from engine.training.data import sounds
+from engine.training.data import phrasing, sounds
 
 CORPUS = Path(os.environ.get("CUELATCH_CORPUS") or Path(__file__).parents[2] / "shared" / "corpus")
 
@@ -35,6 +35,7 @@ def plain(text):
 TEXTS = list(strings([value for name, value in vars(sounds).items() if name.isupper()]))
 FRAMES = {plain(text) for text in TEXTS if "{}" in text} - {"{}"}
 NAMES = [name for text in TEXTS if "{}" not in text for name in text.split(", ")]
+NAMES += [name for text in phrasing.ALSO.values() for name in text.split(", ")]
 
 
 def cores(prompt):

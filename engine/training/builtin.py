@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from engine.models.builtin.autoencoder import Autoencoder
-from engine.models.builtin.denoiser import TEXT_SIZE, DiffusionTransformer
+from engine.models.builtin.denoiser import DiffusionTransformer
 from engine.models.builtin.files import (
     load_autoencoder,
     load_transformer,
@@ -26,11 +26,11 @@ from engine.palette.adapter import Adapter, Palette, save_palette
 from engine.palette.practice import dropped
 from engine.palette.signals import SIZES
 from engine.training.autoencoder import train_autoencoder
+from engine.training.chooser import all_wordings, blur, embedded, fit_chooser
 from engine.training.data.pool import Examples, crop_frames, example_pool, spectra_pool
 from engine.training.data.recordings import load_recordings, usable_rows, write_credits
 from engine.training.loop import Report, fit, team
 
-CHOOSER_EXAMPLES = 32768
 VERSIONS = 4  # of each clip
 UNADAPTED = 0.7  # the share of rows with no signal that the transformer takes alone
 
@@ -82,53 +82,21 @@ def train_transformer(
 ) -> None:
     """Trained beside the adapter, the transformer learns to use what it is told, and to do without."""
     device = examples.latents.device
-    embeddings = _embedded([label.prompt for label in examples.labels]).to(device)
+    embeddings = embedded([label.prompt for label in examples.labels]).to(device)
+    wordings = all_wordings({label.wording: label.name for label in examples.labels})
     if not model.chooser.any():
-        _learn_sounds(model, embeddings, examples)
+        sounds = sorted(examples.falls)
+        model.falls[: len(sounds)] = torch.tensor([examples.falls[name] for name in sounds])
+        model.chooser.copy_(fit_chooser(wordings, sounds))
     draw = partial(_draw, examples, embeddings, *((192, 160) if device.type == "cuda" else (16, 96)))
     both, loss = nn.ModuleList([model, adapter]), partial(_loss, model, adapter)
     fit("transformer", both, draw, loss, minutes=minutes, learning_rate=1.5e-3, folder=folder, report=report)
     processes = team(device)
     if processes.is_main_process:
-        wordings = {label.wording: label.name for label in examples.labels}
-        save_transformer(folder, model, wordings, _embedded(list(wordings)))
+        save_transformer(folder, model, wordings, embedded(list(wordings)))
         hashes = weight_hashes(folder)
         save_palette(folder / ADAPTER, Palette(adapter, hashes["transformer"][:12], list(SIZES)), hashes)
     processes.wait_for_everyone()
-
-
-def _embedded(prompts: list[str]) -> Tensor:
-    places = {
-        prompt: place for place, prompt in enumerate(sorted(set(prompts), key=lambda one: (len(one), one)))
-    }
-    return torch.from_numpy(sentence_encoder()(list(places)))[[places[prompt] for prompt in prompts]]
-
-
-def _learn_sounds(model: DiffusionTransformer, embeddings: Tensor, examples: Examples) -> None:
-    """Note how each sound decays, and fit the classifier that picks a prompt's sound."""
-    sounds, device = sorted(examples.falls), embeddings.device
-    model.falls[: len(sounds)] = torch.tensor([examples.falls[name] for name in sounds])
-    labels = torch.tensor(
-        [sounds.index(label.name) for label in examples.labels[:CHOOSER_EXAMPLES]], device=device
-    )
-    inputs = F.pad(_blur(embeddings[:CHOOSER_EXAMPLES]), (0, 1), value=1.0)
-    chooser = torch.zeros_like(model.chooser, requires_grad=True)
-    optimiser = torch.optim.LBFGS([chooser], max_iter=150, history_size=10, line_search_fn="strong_wolfe")
-
-    def loss() -> Tensor:
-        optimiser.zero_grad()
-        value = F.cross_entropy(inputs @ chooser, labels) + 2e-6 * chooser.square().sum()
-        value.backward()
-        return value
-
-    optimiser.step(loss)
-    model.chooser.copy_(chooser.detach())
-
-
-def _blur(embeddings: Tensor) -> Tensor:
-    """A blurred embedding stands for the wordings that training never shows."""
-    amount = 0.9 * torch.rand_like(embeddings[:, :1])
-    return F.normalize(embeddings + amount * torch.randn_like(embeddings) / TEXT_SIZE**0.5)
 
 
 def _draw(examples: Examples, embeddings: Tensor, count: int, length: int) -> tuple[Tensor, ...]:
@@ -150,7 +118,7 @@ def _loss(
 ) -> Tensor:
     count, device = len(clean), clean.device
     unprompted, unadapted = torch.rand(2, count, device=device)
-    embedding = _blur(embedding) * (unprompted > 0.06 + 0.14 * bare)[:, None]
+    embedding = blur(embedding) * (unprompted > 0.06 + 0.14 * bare)[:, None]
     # More of the work goes to high noise, where the sound is chosen.
     t = ((torch.arange(count, device=device) + torch.rand(count, device=device)) / count) ** 0.75
     alpha, sigma = (t[:, None, None] * math.pi / 2).cos(), (t[:, None, None] * math.pi / 2).sin()

@@ -12,6 +12,7 @@ from engine.models.layers import TIME_FEATURES, Block, Transformer, time_feature
 TEXT_SIZE = 384
 STYLE_SIZE = 384
 MAX_SOUNDS = 192
+DECISIVE = 4.0  # sharpens the choice, since a blend of two sounds is like neither
 
 
 class DiffusionTransformer(nn.Module):
@@ -43,7 +44,9 @@ class DiffusionTransformer(nn.Module):
         )
 
     def choose(self, embedding: Tensor) -> Tensor:
-        return (embedding @ self.chooser[:-1] + self.chooser[-1]).softmax(1) * embedding.any(1, keepdim=True)
+        return (DECISIVE * (embedding @ self.chooser[:-1] + self.chooser[-1])).softmax(1) * embedding.any(
+            1, keepdim=True
+        )
 
     def style(self, embedding: Tensor) -> Tensor:
         """Unit sentence embeddings, or zeros for no prompt, as the conditioning that `forward` takes."""
