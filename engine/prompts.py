@@ -44,8 +44,10 @@ EVENTS = (
     "fireworks, a cinematic impact, quick whooshes, laser zaps, interface clicks, typing on a keyboard, a "
     "ticking clock, splashing steps, a shovel digging, a drawer opening, cloth flapping, a switch clicking, "
     "water dripping, a ball bouncing, coins dropping, a horse trotting, a dog barking twice, a cat meowing, "
+    "a baby crying, a rooster crowing, a cow mooing, a sheep bleating, a wolf howling, a car horn, "
     "a crow cawing, frogs croaking, a man coughing, a heartbeat, a snare hit, a kick drum, a crash cymbal"
 )
+CALLS = ("barking", "meowing", "crying", "rooster", "mooing", "bleating", "wolf", "car horn", "siren", "bees")
 PLAYED = (
     "solo {}, slow melody",
     "solo {}, fast runs, dry recording",
@@ -79,15 +81,27 @@ def varied_prompts() -> list[str]:
 
 
 @cache
-def _known_sounds() -> tuple[np.ndarray, np.ndarray]:
-    names, falls = zip(
-        *((name, fall) for text, fall, _ in FAMILIES for name in text.split(", ")), strict=True
-    )
-    return sentence_encoder()(names), np.array(falls)
+def _known_sounds() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Embeddings, falls, and whether each has a pitch."""
+    sounds = [
+        (name, fall, text in (HELD, STRUCK) or any(call in name for call in CALLS))
+        for text, fall, _ in FAMILIES
+        for name in text.split(", ")
+    ]
+    names, falls, pitched = zip(*sounds, strict=True)
+    return sentence_encoder()(names), np.array(falls), np.array(pitched)
+
+
+def _voted(prompt: str, values: np.ndarray) -> float:
+    """The value shared by the known sounds that the prompt is nearest to in meaning."""
+    votes = np.exp(20 * _known_sounds()[0] @ embed(prompt))
+    return float(max(set(values), key=lambda value: votes[values == value].sum()))
 
 
 def natural_fall(prompt: str) -> float:
-    """In dB a second: that of the family which the prompt is nearest to in meaning."""
-    embeddings, falls = _known_sounds()
-    votes = np.exp(20 * embeddings @ embed(prompt))
-    return float(max(set(falls), key=lambda fall: votes[falls == fall].sum()))
+    """In dB a second."""
+    return _voted(prompt, _known_sounds()[1])
+
+
+def names_a_pitched_sound(prompt: str) -> bool:
+    return bool(_voted(prompt, _known_sounds()[2]))

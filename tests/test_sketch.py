@@ -122,6 +122,11 @@ def test_a_hum_is_moved_by_octaves_into_the_sounds_range_or_as_far_as_asked(rend
     )
 
 
+@pytest.mark.parametrize("prompt", ["cello", "piano", "a cat meowing", "siren"])
+def test_a_hums_tune_reaches_any_sound_that_has_a_pitch(renderer, prompt):
+    assert "pitch" in renderer.prepared.plan(cue(prompt, sketch=hum(55, 57))).canvas.contours
+
+
 def test_a_hums_pitch_is_not_forced_on_a_sound_that_has_none(renderer):
     rendering = renderer.render(cue("rain", sketch=hum(48, 48)))
     audio = rendering.takes[0].audio[:, 0]

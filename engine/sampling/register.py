@@ -9,6 +9,7 @@ import torch
 from engine.controls import brightness, notes, volume
 from engine.models.backbone import Backbone, Estimate, randn, seeded
 from engine.palette.contours import Register, usual
+from engine.prompts import names_a_pitched_sound
 from engine.sampling.readers import Reader
 from engine.sampling.sampler import prompted, sample, schedule
 
@@ -32,8 +33,10 @@ def register(backbone: Backbone, read: Reader, prompt: str) -> Register:
     features = read(start, times[-1], generators)
     level = features[volume.FEATURE]
     strength, bins = features[notes.FEATURE].unflatten(2, (notes.STEPS, notes.BINS)).max(3)
-    voiced = strength > notes.VOICED
-    pitch = torch.where(voiced, notes.LOWEST_PITCH + bins / notes.BINS_PER_SEMITONE, torch.nan)
     loud = level[..., 0] >= level.amax(1) - 20 / volume.SPREAD_DB
-    has_pitch = voiced[loud].float().mean() >= PITCHED
-    return Register(usual(features[brightness.FEATURE], level), usual(pitch, level) if has_pitch else None)
+    clearest = strength[loud].quantile(1 - PITCHED)
+    pitch = (
+        notes.LOWEST_PITCH + float(bins[loud][strength[loud] >= clearest].median()) / notes.BINS_PER_SEMITONE
+    )
+    has_pitch = clearest > 0 or names_a_pitched_sound(prompt)  # hurried takes can hide a pitch
+    return Register(usual(features[brightness.FEATURE], level), pitch if has_pitch else None)
