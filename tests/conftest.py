@@ -146,7 +146,7 @@ def hurried(monkeypatch):
         return {name: axis.values[axis.first] for name, axis in axes.items()}
 
     monkeypatch.setattr(calibration, "descend", first)
-    monkeypatch.setattr(calibration, "_cost", lambda base, takes, goal: 0.5)
+    monkeypatch.setattr(calibration, "_cost", lambda base, takes, control: 0.5)
     monkeypatch.setattr("engine.sampling.recipes.PAPER_STEPS", 5)
     for objective in ("v", "rectified_flow"):
         monkeypatch.setitem(HABITS, objective, HABITS[objective]._replace(steps=6))

@@ -6,7 +6,7 @@ from pathlib import Path
 from bridge.cli import prepare
 from engine.cue import check_range
 
-HELP = "rebuild the built-in model and its heads, from recordings and a soundfont"
+HELP = "rebuild the built-in model, its adapter and its heads, from recordings and a soundfont"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--corpus", type=Path, required=True, metavar="FOLDER", help="recordings and corpus.csv"
     )
     parser.add_argument(
-        "--clips", type=int, default=4096, metavar="N", help="clips to make, 0.6 MB each (4096)"
+        "--clips", type=int, default=4096, metavar="N", help="clips to make, 0.4 MB each (4096)"
     )
     parser.add_argument(
         "--autoencoder-minutes", type=float, default=60.0, metavar="M", help="0 skips it (60)"

@@ -20,7 +20,7 @@ from engine.palette.signals import part
 
 WIDEST_BLUR = 0.5  # seconds, for a sketch that is not taken literally at all
 DRAWN_BLUR = 0.8  # a drawn lane says nothing of what is quicker than this
-LEEWAY = 0.25  # octaves by which a sketch may stay brighter or darker than the sound usually is
+LEEWAY = 1 / 12  # octaves by which a sketch may stay brighter or darker than the sound usually is
 LOST_DB = 20.0  # a blur may not lower a moment by more
 TUNE_SECONDS = 1.5
 TIMBRE_SECONDS = 60.0  # of a recording that are listened to
@@ -66,10 +66,13 @@ def is_tune(cue: Cue, canvas: Canvas) -> bool:
     return bool((signals.heard_pitch(wave, canvas.rate, canvas.hop) > 0).float().mean() > 0.8)
 
 
-def usual(values: Tensor, loudness: Tensor) -> float:
-    """The median over the frames within 20 dB of the loudest in their row."""
+def usual(values: Tensor, loudness: Tensor, quantile: float = 0.5) -> float:
+    """Of the frames within 10 dB of the loudest in their row, leaving out rows that are nearly silent."""
     level = loudness.amax(2)
-    return float(values[level >= level.amax(1, keepdim=True) - 20 / volume.SPREAD_DB].nanmedian())
+    least = torch.maximum(
+        level.amax(1, keepdim=True) - 10 / volume.SPREAD_DB, level.max() - 25 / volume.SPREAD_DB
+    )
+    return float(values[level >= least].quantile(quantile))
 
 
 def _heard(audio: np.ndarray, frames: int, canvas: Canvas, pitched: bool) -> Tensor:
@@ -124,9 +127,9 @@ def _sketched(
         wanted = register().centroid if colour is None else colour
         octaves += min(max(own, wanted - LEEWAY), wanted + LEEWAY) - own
         if voiced.any() and (home := register().pitch) is not None:
-            # It stays where it was sung unless that is most of an octave from home.
+            # It stays where it was sung unless that is 8 semitones from home, or more.
             semitones += 12 * math.trunc(
-                (home - float(found["pitch"][voiced].median()) - semitones) / 12 * 1.25
+                (home - float(found["pitch"][voiced].median()) - semitones) / 12 * 1.5
             )
     found["pitch"], found["centroid"] = (found["pitch"] + semitones) * voiced, found["centroid"] + octaves
     if not voiced.any():

@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 from engine.controls import CONTROLS
@@ -22,11 +22,13 @@ from engine.sampling.takes import sampled_frames
 
 TOLERANCE = 0.1  # of quality; a loss that is over this by a standard error does not hold
 OVERDRIVE = 1.5  # nor does a latent whose RMS is this many times the largest unguided or encoded one
-QUALITY_PRICE = 0.5  # among settings that hold
+QUALITY_PRICE, BETTER = 0.5, 0.2  # among settings that hold, and counting gains of up to this over unguided
+MISS_GOAL, TIMING_SHARE = 4.0, 0.2  # ms, and how much of the cost is for missing it
 HEADS_PRICE = 0.02  # for their time, where an adapter might do without them
 BRANCH_PRICE = 0.01  # for the time of each branch of guidance
 SCALED_ON = ("notes", "hits", "sketch")
-ALWAYS_TOLD = ("sketch", "brightness", "timbre", "chords")
+RESHAPING = ("sketch", "brightness", "timbre")  # they ask for an unusual sound, so quality only has its price
+ALWAYS_TOLD = (*RESHAPING, "chords")
 ROUGH_RATIOS = (0.1, 0.2, 0.3, 0.5, 0.8, 1.4)  # of signal to noise at a rough start
 # The paper guides a fifth of its steps, down to this ratio. A flow's first fifth is still pure noise.
 PAPER_SHARE, PAPER_RATIO = 0.2, 0.325
@@ -58,7 +60,7 @@ def calibrate(
         base = [take._replace(spread=max(take.spread, x)) for take, x in zip(base, spreads, strict=True)]
 
     def cost(**setting: Any) -> float:
-        value = _cost(base, run(_with(start, control, **setting), asked), stick.goal)
+        value = _cost(base, run(_with(start, control, **setting), asked), control)
         if setting["weight"]:
             return value + HEADS_PRICE * bool(trials.palette)
         # Without heads the other axes do nothing, so a search must not shelter there unless it works.
@@ -88,7 +90,7 @@ def choose_scales(trials: Trials, recipe: Recipe, count: int, progress: Callable
                 replace(free, cfg=pair[0], dynamics=pair[1], adapted=(control,)),
             )
             asked = trial_cues(trials.backbone, stick.rows, count)
-            total += _cost(run(free, asked, control), run(told, asked, control), stick.goal)
+            total += _cost(run(free, asked, control), run(told, asked, control), control)
         branches = (pair[0] != 1) + (pair[0] != pair[1]) + 1
         return total / len(SCALED_ON) + BRANCH_PRICE * branches
 
@@ -105,20 +107,27 @@ def means(recipe: Recipe, control: str) -> list[str]:
     """By which the recipe follows the control."""
     used = {
         "adapter": CONTROLS[control].LANE in recipe.adapted,
-        "decoder" if recipe.reader == "decoder" else "heads": CONTROLS[control].TERMS[0] in recipe.terms,
+        "decoder" if recipe.reader == "decoder" else "heads": recipe.terms.keys() & CONTROLS[control].TERMS,
         "rough start": control in recipe.rough,
     }
     return [name for name, is_used in used.items() if is_used]
 
 
-def _cost(base: Sequence[Take], takes: Sequence[Take], goal: float) -> float:
-    """1 for no guidance, near 0 for a lane that is met, and over 1 where quality does not hold."""
+def _cost(base: Sequence[Take], takes: Sequence[Take], control: str) -> float:
+    """Over 1 for no guidance, lower as the lane is met, and highest where quality does not hold."""
     lost, doubt = quality_lost(base, takes)
     swell = max(take.spread for take in takes) / max(take.spread for take in base)
-    if lost - doubt > TOLERANCE or swell > OVERDRIVE:
-        return 1 + max(lost, 0) + max(swell / OVERDRIVE - 1, 0)
-    before, after = (math.log(2 + fmean(take.error for take in one) / goal) for one in (base, takes))
-    return after / before + QUALITY_PRICE * max(lost, 0)
+    if (lost - doubt > TOLERANCE and control not in RESHAPING) or swell > OVERDRIVE:
+        return 1.1 + max(lost, 0) + max(swell / OVERDRIVE - 1, 0)
+    before, after = (
+        math.log(2 + fmean(take.error for take in one) / YARDSTICKS[control].goal) for one in (base, takes)
+    )
+    missed, misses = (
+        math.log(max(median(take.miss for take in one), MISS_GOAL) / MISS_GOAL) for one in (base, takes)
+    )
+    price = QUALITY_PRICE * max(lost + BETTER, 0)
+    timing = TIMING_SHARE * bool(missed)
+    return (1 - timing) * after / before + timing * misses / (missed or 1) + price
 
 
 def _with(
@@ -131,6 +140,7 @@ def _with(
     start: float = 1.0,
     own_timbre: bool = False,
     adapted: bool = False,
+    skip: str | None = None,
 ) -> Recipe:
     """`recipe` with these settings for the control. Chords go to an adapter when notes do."""
     names, lane = CONTROLS[control].TERMS, CONTROLS[control].LANE
@@ -138,7 +148,7 @@ def _with(
     rough = {name: one for name, one in recipe.rough.items() if name != control}
     return replace(
         recipe,
-        terms=terms | dict.fromkeys(names if weight else (), Term(weight, (begin, end), cap)),
+        terms=terms | {name: Term(weight, (begin, end), cap) for name in names if weight and name != skip},
         rough=rough | ({control: Rough(start, own_timbre)} if start < 1 else {}),
         adapted=tuple(
             sorted(set(recipe.adapted) - {control} | ({lane} if adapted and lane == control else set()))
@@ -164,6 +174,7 @@ def _scaled_axes(trials: Trials, recipe: Recipe, control: str) -> dict[str, Axis
         "adapted": Axis(
             (True,) if control in ALWAYS_TOLD else (False, True), int(control not in ALWAYS_TOLD)
         ),
+        "skip": Axis(("pitch", None) if control == "notes" else (None,), 0),
         "weight": Axis((0.0, 1.0, 2.0), 1),
         "begin": Axis((0.0, 0.3, 0.6), 1),
         "end": Axis((0.8, 1.0), 1),

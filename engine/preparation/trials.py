@@ -42,6 +42,7 @@ class Take(NamedTuple):
     spread: float  # the latent's RMS
     effort: float
     outline: list[float]  # a coarse spectrogram in dB, of an unguided take
+    miss: float = 0.0  # ms, from the starts of notes, hits or gestures
 
 
 def trial_cues(backbone: Backbone, rows: Sequence[str], number: int) -> list[Cue]:
@@ -116,7 +117,8 @@ class Trials:
             YARDSTICKS[control],
             METERS[CONTROLS[control].LANE](cue, Sound(audio, rate, cue.seconds)),
         )
-        return Take(stick.error(reading.scores.get(stick.score, 0.0)), quality, spread, effort, [])
+        error, miss = stick.error(reading.scores.get(stick.score, 0.0)), reading.scores.get("miss_ms", 0.0)
+        return Take(error, quality, spread, effort, [], miss)
 
 
 def _outline(audio: np.ndarray, rate: int) -> list[float]:

@@ -51,7 +51,7 @@ class Plan:
         canvas = _canvas(backbone, cue)
         with torch.no_grad():
             self.canvas = replace(
-                canvas, contours=contours(cue, canvas, partial(register, backbone, read, cue.prompt))
+                canvas, contours=contours(cue, canvas, partial(register, backbone, cue.prompt))
             )
         self.frames = sampled_frames(backbone, recipe, self.canvas.frames)
         self.controls = steering(cue)

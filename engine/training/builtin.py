@@ -31,7 +31,7 @@ from engine.training.data.pool import Examples, crop_frames, example_pool, spect
 from engine.training.data.recordings import load_recordings, usable_rows, write_credits
 from engine.training.loop import Report, fit, team
 
-VERSIONS = 4  # of each clip
+VERSIONS = 3  # of each clip
 UNADAPTED = 0.7  # the share of rows with no signal that the transformer takes alone
 
 
@@ -61,7 +61,7 @@ def train_builtin(
     recordings = load_recordings(corpus, rows)
 
     if autoencoder_minutes:
-        pool = spectra_pool(recordings, math.ceil(clips / 2), device, report)
+        pool = spectra_pool(recordings, math.ceil(clips / 3), device, report)
         train_autoencoder(autoencoder, pool, autoencoder_minutes, folder, report)
         del pool
     if processes.is_main_process:

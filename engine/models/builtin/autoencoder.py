@@ -34,17 +34,17 @@ class Autoencoder(nn.Module):
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, width: int = 384, frame_width: int = 256) -> None:
+    def __init__(self, width: int = 512, frame_width: int = 384) -> None:
         super().__init__()
-        self.read = nn.Linear(FRAME_SIZE + 1, frame_width)
+        self.read = nn.Linear(2 * FRAME_SIZE + 32, frame_width)
         self.before_merge = Mixer(frame_width)
         self.merge = nn.Linear(STRIDE * frame_width, width)
         self.after_merge = nn.Sequential(Mixer(width), Mixer(width))
         self.to_latent = nn.Linear(width, CHANNELS)
         self.from_latent = nn.Linear(CHANNELS, width)
-        self.before_split = nn.Sequential(Mixer(width), Mixer(width))
+        self.before_split = nn.Sequential(Mixer(width), Mixer(width), Mixer(width))
         self.split = nn.Linear(width, STRIDE * width)
-        self.after_split = nn.Sequential(Mixer(width), Mixer(width))
+        self.after_split = nn.Sequential(Mixer(width), Mixer(width), Mixer(width))
         self.write = nn.Linear(width, FRAME_SIZE)
         self.register_buffer("mean", torch.zeros(CHANNELS))
         self.register_buffer("scale", torch.ones(()))
@@ -53,7 +53,9 @@ class Autoencoder(nn.Module):
         """[batch, 4 n, FRAME_SIZE] to [batch, n, CHANNELS], centred and of unit variance overall."""
         level = 0.5 * (2 * frames[..., :SPECTRUM_SIZE]).logsumexp(2, keepdim=True)
         shape = 4 * (COMPRESSION * (frames - level).clamp(max=1)).exp() - 0.5
-        x = self.before_merge(self.read(torch.cat([shape, 2 * (level + 4)], 2)))
+        depths = 0.2 * (frames - level).clamp(-12, 1) + 1.4  # these show the faint parts, which `shape` hides
+        levels = (0.5 * (level - torch.linspace(-11, 1, 32, device=frames.device))).tanh()
+        x = self.before_merge(self.read(torch.cat([shape, depths, levels], 2)))
         latent = self.to_latent(self.after_merge(self.merge(x.unflatten(1, (-1, STRIDE)).flatten(2)))).float()
         if not self.training:
             return (latent - self.mean) / self.scale

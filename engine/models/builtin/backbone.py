@@ -32,7 +32,7 @@ class BuiltIn:
     audio_channels = 1
     min_frames, max_frames, margin = 64, 2**20, 2
     fixed_window = distilled = False
-    habits = Habits(steps=10, cfg=3.0, eta=0.85)
+    habits = Habits(steps=8, cfg=3.0, eta=0.4)
 
     def __init__(self, name: str, folder: Path, device: torch.device) -> None:
         self.name, self.device = name, device

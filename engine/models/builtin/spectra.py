@@ -15,12 +15,12 @@ from torch.nn import functional as F
 RATE = 44100
 HOP = 512
 FINE_WINDOW = 3072
-FINE_BINS = 560  # kept one by one, up to 8 kHz
-TOP_BANDS = 32
+FINE_BINS = 768  # kept one by one, up to 11 kHz
+TOP_BANDS = 16
 QUICK_WINDOW, QUICK_HOP = 256, 128
 QUICK_CENTRES = (0, 2, 4, 7, 11, 16, 24, 34, 48, 66, 90, 128)
-# Envelopes hold their peak, so that a note's own cycles leave them flat: 23 ms up to 2 kHz, 6 ms above.
-LOW_BANDS, LOW_HOLD, HIGH_HOLD = 5, 8, 2
+# Envelopes hold their peak, so that a note's own cycles leave them flat: 29 ms up to 2 kHz, 6 ms above.
+LOW_BANDS, LOW_HOLD, HIGH_HOLD = 5, 10, 2
 SPECTRUM_SIZE = FINE_BINS + TOP_BANDS
 FRAME_SIZE = SPECTRUM_SIZE + len(QUICK_CENTRES) * HOP // QUICK_HOP
 FLOOR = 1e-6  # the amplitude of silence
