@@ -128,10 +128,10 @@ def test_a_prompt_far_from_all_it_knows_is_pointed_out(renderer):
     assert "the nearest are " in notice
 
 
-@pytest.mark.parametrize(("pitch", "warned"), [(28, True), (33, False), (95, False), (103, True)])
+@pytest.mark.parametrize(("pitch", "warned"), [(22, True), (28, False), (100, False), (107, True)])
 def test_notes_outside_the_models_compass_are_pointed_out(renderer, pitch, warned):
     notices = renderer.render(cue("piano", 0.5, notes=(Note(0, 0.5, pitch),))).notices
-    assert any("outside MIDI 33 to 95" in notice for notice in notices) == warned
+    assert any("outside MIDI 25 to 104" in notice for notice in notices) == warned
 
 
 def test_a_peak_over_full_scale_is_kept_and_pointed_out(renderer):

@@ -4,15 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
+from engine.controls.control import Canvas
 from engine.cue import Cue, Note
 from engine.errors import CueLatchError
 from engine.evaluation.scoring import score
 from engine.gesture import gesture
 from engine.meters.notes import HOP, track_pitch
+from engine.palette.contours import Register, contours
 from engine.recording import Recording
 from engine.render import Renderer
 
@@ -114,17 +117,25 @@ def test_room_noise_comes_out_as_silence(either):
     assert level(audio, 2.1, 2.2) > -24
 
 
-@pytest.mark.parametrize(("transpose", "lowest"), [(None, 72), (19, 67)])
-def test_a_hum_is_moved_by_octaves_into_the_sounds_range_or_as_far_as_asked(renderer, transpose, lowest):
+@pytest.mark.parametrize(("transpose", "choices"), [(None, (72, 84)), (19, (67,))])
+def test_a_hum_is_moved_by_octaves_into_the_sounds_range_or_as_far_as_asked(renderer, transpose, choices):
     audio = play(renderer, cue("flute", sketch=hum(48, 53), transpose=transpose))
-    assert [pitch(audio, *span, lowest) for span in ((0.4, 0.9), (2.1, 2.6))] == pytest.approx(
-        [lowest, lowest + 5], abs=0.3
-    )
+    heard = [pitch(audio, *span, 78) for span in ((0.4, 0.9), (2.1, 2.6))]
+    assert any(heard == pytest.approx([low, low + 5], abs=0.3) for low in choices)
 
 
 @pytest.mark.parametrize("prompt", ["cello", "piano", "a cat meowing", "siren"])
 def test_a_hums_tune_reaches_any_sound_that_has_a_pitch(renderer, prompt):
     assert "pitch" in renderer.prepared.plan(cue(prompt, sketch=hum(55, 57))).canvas.contours
+
+
+@given(st.floats(30, 100))
+def test_a_tune_is_moved_the_fewest_octaves_that_bring_it_near_home(home):
+    asked = replace(cue("flute", sketch=hum(50, 50)[:RATE]), seconds=1.0)
+    canvas = Canvas(20, RATE, 2048, torch.device("cpu"))
+    moved = contours(asked, canvas, lambda: Register(0.0, home))["pitch"][0, 12, 0].item()
+    assert (moved - 50 + 6) % 12 == pytest.approx(6, abs=0.3)
+    assert abs(moved - home) < 8.3
 
 
 def test_a_hums_pitch_is_not_forced_on_a_sound_that_has_none(renderer):

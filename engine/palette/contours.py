@@ -128,9 +128,8 @@ def _sketched(
         octaves += min(max(own, wanted - LEEWAY), wanted + LEEWAY) - own
         if voiced.any() and (home := register().pitch) is not None:
             # It stays where it was sung unless that is 8 semitones from home, or more.
-            semitones += 12 * math.trunc(
-                (home - float(found["pitch"][voiced].median()) - semitones) / 12 * 1.5
-            )
+            away = home - float(found["pitch"][voiced].median()) - semitones
+            semitones += 12 * math.trunc((away + math.copysign(4, away)) / 12)
     found["pitch"], found["centroid"] = (found["pitch"] + semitones) * voiced, found["centroid"] + octaves
     if not voiced.any():
         del found["pitch"]

@@ -14,7 +14,7 @@ from engine.preparation.trials import SECONDS, Trials
 from engine.sampling.recipes import Recipe
 
 PITCHES = np.arange(21, 109)  # a piano's
-PROMPTS = ("a piano line", "an organ")
+PROMPTS = ("a piano line", "an organ")  # one of them is enough, since no instrument spans every pitch
 NOTES = 8  # in a take
 
 
@@ -32,6 +32,6 @@ def compass(trials: Trials, recipe: Recipe, progress: Callable[[float], None]) -
             right[reading.asked == pitch].mean() / len(PROMPTS) for pitch in run
         ]
         progress((seed + 1) / len(takes))
-    totals = np.concatenate([[0], np.cumsum(shares - 0.6)])
+    totals = np.concatenate([[0], np.cumsum(shares - 0.4)])
     stop = int(np.argmax(totals - np.minimum.accumulate(totals)))
     return (int(PITCHES[np.argmin(totals[:stop])]), int(PITCHES[stop - 1])) if stop else None
