@@ -79,6 +79,12 @@ def test_the_paper_recipe_steers_too(renderer):
     assert 10 < level(audio, 2, 3) - level(audio, 0, 1) < 26  # 20 asked; its last four fifths run free
 
 
+def test_breaths_between_notes_count_toward_the_loudness_of_a_line(renderer):
+    detached = tuple(Note(0.4 * n, 0.4 * n + 0.25, 62 + n % 5) for n in range(10))
+    asked = cue("clarinet", notes=detached, volume=((0, -6),))
+    assert level(play(renderer, asked), 0.4, 3.6) == pytest.approx(-24, abs=1)
+
+
 def test_a_bend_is_followed(renderer):
     bend = tuple((1 + n / 20, n / 10) for n in range(21))
     asked = cue("flute", 3.0, notes=(Note(0, 3, 72, bend=bend),))

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from engine.controls.control import Canvas, Distance, overshoot, played
 from engine.cue import UNITY_DBFS, Cue
-from engine.curves import lane_at, since
+from engine.curves import lane_at, since, until
 from engine.models.heads import Features
 
 LANE, TERMS = "volume", ("loudness", "unbroken", "gaps")
@@ -20,6 +20,7 @@ SPAN, SHORT_SPAN = 1.2, 0.3  # seconds over which loudness is taken, for sounds 
 HEADROOM_DB = 2.0  # with no volume lane, notes and hits sit this far under 0 dB
 DEEPEST_DIP_DB = 3.0  # that a sustained sound may take under the lane
 CREST_DB = 5.0  # the least by which a decaying sound's mean power stands over its mean in decibels
+BREATH = 0.2  # seconds; a longer gap between notes is a rest
 RING = 0.4  # seconds after an attack in which a decaying sound answers to the lane
 FLOOR_DB = -75.0
 CENTRE_DB, SPREAD_DB = -30.0, 10.0  # the head works in these units
@@ -96,12 +97,20 @@ def sounding(cue: Cue, times: np.ndarray, fall: float) -> np.ndarray:
 
 def distances(cue: Cue, canvas: Canvas) -> dict[str, Distance]:
     times = canvas.times()
-    asked, applies = canvas.tensor(asked_level(cue, times)), canvas.tensor(sounding(cue, times, canvas.fall))
+    heard = sounding(cue, times, canvas.fall)
+    detached = not canvas.fall and "notes" in cue.follow
+    if detached:  # a breath between notes is part of the line, and lowers its loudness as the ear hears it
+        heard |= since(times[heard], times) + until(times[heard].tolist(), times) < BREATH + 2 * times[0]
+    asked, applies = canvas.tensor(asked_level(cue, times)), canvas.tensor(heard)
     reach = canvas.count(span(canvas.fall) / 2)
     coverage = smooth(applies, reach)
 
     def mean_level(features: Features) -> Tensor:
-        return smooth((decibels(features) - asked) * applies, reach) / coverage
+        error = decibels(features) - asked
+        if detached:
+            near = canvas.count(BREATH * 0.75)
+            error = 10 * (smooth(10 ** (error / 10) * applies, near) / smooth(applies, near)).log10()
+        return smooth(error * applies, reach) / coverage
 
     def mean_power(features: Features) -> Tensor:
         return 10 * (smooth(10 ** ((decibels(features) - asked) / 10) * applies, reach) / coverage).log10()
