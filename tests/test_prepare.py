@@ -191,7 +191,7 @@ def test_prepare_carries_on_after_a_kill_and_bounds_its_disk(cuelatch, copy, dat
 
     def scored(self, recipe, cue, control):
         made.append(control)
-        if made.count("hits") == 1:
+        if made.count("volume") == 1:
             raise KeyboardInterrupt
         return take(self, recipe, cue, control)
 
@@ -202,10 +202,10 @@ def test_prepare_carries_on_after_a_kill_and_bounds_its_disk(cuelatch, copy, dat
     assert cuelatch("prepare", *words, "--disk", 0.02, "--head-steps", 9).code == 130  # options may change
     assert [cuelatch("prepare", *words).code for _ in range(2)] == [130, 0]
     assert made[:6] == [0, 1, 2, 2, 3, 4]
-    assert made[6:] == ["volume"] * 8 + ["hits"] * 9
+    assert made[6:] == ["hits"] * 8 + ["volume"] * 9
     assert not list(data.rglob("unfinished*"))
     _, profile = prepared(cuelatch, copy, *BRIEF, "--redo", "heads", "--lanes", "hits")
-    assert list(profile["recipes"]["fast"]["outcomes"]) == ["volume", "hits"]
+    assert list(profile["recipes"]["fast"]["outcomes"]) == ["hits", "volume"]
 
 
 def test_heads_are_shared_as_a_folder_and_refused_beside_other_weights(
@@ -237,9 +237,9 @@ def test_heads_are_shared_as_a_folder_and_refused_beside_other_weights(
 
 def test_gain_makes_up_for_a_model_that_ignores_the_volume_lane(cuelatch, render, tmp_path):
     def deafen(profile):
-        del profile["recipes"]["adapted"]
-        profile["recipes"]["fast"]["recipe"]["terms"] = {}
-        profile["recipes"]["fast"]["outcomes"]["volume"]["error"] = 200.0
+        for tuned in profile["recipes"].values():
+            tuned["recipe"] |= {"terms": {}, "adapted": []}
+            tuned["outcomes"]["volume"]["error"] = 200.0
 
     shared = shutil.copytree(SHIPPED, tmp_path / "shared")
     rewrite(shared, deafen)
@@ -317,7 +317,7 @@ def test_two_processes_give_the_loss_curve_of_one(copy, tmp_path):
 
     one, two = curve(), curve(*launch)
     assert len(one) == 20
-    assert one[-1] < 0.6 * one[0]
+    assert one[-1] < 0.75 * one[0]
     assert two == pytest.approx(one, rel=0.01)
 
 

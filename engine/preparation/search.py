@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 GAIN = 0.95  # a move must bring the cost under this share of what it was, or it may be only luck
-LOST = 0.9  # while the cost is over this, its slope says nothing, so whole axes are tried
+LOST = 0.8  # while the cost is over this, its slope says nothing, so whole axes are tried
 
 
 class Axis(NamedTuple):
