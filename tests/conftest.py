@@ -156,6 +156,20 @@ def hurried(monkeypatch):
     monkeypatch.setattr(examples, "shard_stretches", lambda backbone: 2)
 
 
+@pytest.fixture(scope="module")
+def renderer():
+    from engine.render import Renderer
+
+    return Renderer()
+
+
+@pytest.fixture(scope="module", params=[None, "none"], ids=["adapter", "heads alone"])
+def either(request):
+    from engine.render import Renderer
+
+    return Renderer(adapter=request.param)
+
+
 class StandInRenderer:
     """Has the shape of `engine.render.Renderer`, and gives noise that peaks above full scale."""
 

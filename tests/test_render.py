@@ -11,7 +11,6 @@ from engine.controls.control import Canvas
 from engine.cue import Cue, Note
 from engine.evaluation.scoring import score
 from engine.finish import finish
-from engine.render import Renderer
 
 RATE = 44100
 LINE = tuple(Note(0.5 * n, 0.5 * n + 0.45, pitch) for n, pitch in enumerate((62, 65, 69, 67, 64, 72, 71, 62)))
@@ -20,16 +19,6 @@ CHORDS = tuple(
 )
 SWELL = ((0.0, -24.0), (2.5, 0.0), (4.0, -8.0))
 RAMP = (0.1, 0.72, 1.3, 1.84, 2.35, 2.83, 3.28, 3.7)
-
-
-@pytest.fixture(scope="module")
-def renderer():
-    return Renderer()
-
-
-@pytest.fixture(scope="module", params=[None, "none"], ids=["adapter", "heads alone"])
-def either(request):
-    return Renderer(adapter=request.param)
 
 
 def cue(prompt, seconds=4.0, raw=True, **fields):

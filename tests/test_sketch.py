@@ -17,7 +17,6 @@ from engine.gesture import gesture
 from engine.meters.notes import HOP, track_pitch
 from engine.palette.contours import Register, contours
 from engine.recording import Recording
-from engine.render import Renderer
 
 RATE = 44100
 TIMES = np.arange(3 * RATE) / RATE
@@ -48,16 +47,6 @@ def level(audio, start, end):
 def pitch(audio, start, end, near):
     heard = track_pitch(audio, np.full(len(audio) // HOP, float(near)))
     return np.nanmedian(heard[round(100 * start) : round(100 * end)])
-
-
-@pytest.fixture(scope="module")
-def renderer():
-    return Renderer()
-
-
-@pytest.fixture(scope="module", params=[None, "none"], ids=["adapter", "heads alone"])
-def either(request):
-    return Renderer(adapter=request.param)
 
 
 def play(renderer, asked):

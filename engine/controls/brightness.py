@@ -37,7 +37,7 @@ def as_asked(canvas: Canvas, reach: int) -> Distance:
 
     def distance(features: Features) -> Tensor:
         counts, error = volume.audible(features), (features[FEATURE] - canvas.contours[FEATURE]).mean(2)
-        mean = volume.smooth(error * counts, reach) / volume.smooth(counts, reach)
+        mean = volume.local_mean(error, counts, reach)
         return (overshoot(2 * mean.abs()) * counts).sum(1)
 
     return distance

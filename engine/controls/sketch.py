@@ -40,16 +40,15 @@ def distances(cue: Cue, canvas: Canvas) -> dict[str, Distance]:
 
 def rough(cue: Cue, canvas: Canvas, audio: np.ndarray) -> np.ndarray:
     """The sketch's loudness on a tone where it has a pitch and on noise elsewhere, so no voice is left."""
-    asked, times = canvas.contours, np.arange(len(audio)) / canvas.rate
+    asked = canvas.contours
+    if not audio.any():  # notes and hits come first, and keep their own sound
+        audio = hits.noise(len(audio))
+        if "loudness" in asked and "pitch" in asked:
+            pitch = asked["pitch"].flatten().cpu().numpy().repeat(canvas.hop // notes.STEPS)
+            audio = np.where(pitch > 0, notes.harmonics(pitch, canvas.rate), audio)
     if "loudness" not in asked:
-        return audio if audio.any() else hits.noise(len(audio))
-
-    def curve(values: Tensor) -> np.ndarray:
-        return np.interp(times, canvas.times(values.shape[2]), values.flatten().cpu().numpy())
-
-    wave = hits.noise(len(audio))
-    if "pitch" in asked:
-        pitch = asked["pitch"].flatten().cpu().numpy().repeat(canvas.hop // notes.STEPS)
-        wave = np.where(pitch > 0, notes.harmonics(pitch, canvas.rate), wave)
-    gain = 10 ** ((curve(volume.from_units(asked["loudness"])) - volume.UNITY_DBFS) / 20)
-    return (audio if audio.any() else wave) * gain
+        return audio
+    level = volume.from_units(asked["loudness"])
+    times = np.arange(len(audio)) / canvas.rate
+    decibels = np.interp(times, canvas.times(level.shape[2]), level.flatten().cpu().numpy())
+    return audio * 10 ** ((decibels - volume.UNITY_DBFS) / 20)

@@ -37,7 +37,7 @@ def distances(cue: Cue, canvas: Canvas) -> dict[str, Distance]:
 
     def timbre(features: Features) -> Tensor:
         counts, error = volume.audible(features)[:, None], (features[FEATURE] - canvas.contours[FEATURE]).mT
-        mean = volume.smooth(error * counts, reach) / volume.smooth(counts, reach)
+        mean = volume.local_mean(error, counts, reach)
         return (overshoot(mean.abs()) * counts).sum((1, 2))
 
     return {"timbre": timbre}

@@ -80,6 +80,10 @@ def smooth(values: Tensor, reach: int) -> Tensor:
     return F.pad(values, (reach, reach)).unfold(-1, len(window), 1) @ window + 1e-9
 
 
+def local_mean(values: Tensor, weights: Tensor, reach: int) -> Tensor:
+    return smooth(values * weights, reach) / smooth(weights, reach)
+
+
 def sounding(cue: Cue, times: np.ndarray, fall: float) -> np.ndarray:
     """Where the lane applies: not in rests, and not to the dying away of a sound that decays by nature."""
     if not cue.follow.keys() & {"notes", "hits"} or ("notes" not in cue.follow and not fall):
@@ -109,7 +113,7 @@ def distances(cue: Cue, canvas: Canvas) -> dict[str, Distance]:
         error = decibels(features) - asked
         if detached:
             near = canvas.count(BREATH * 0.75)
-            error = 10 * (smooth(10 ** (error / 10) * applies, near) / smooth(applies, near)).log10()
+            error = 10 * local_mean(10 ** (error / 10), applies, near).log10()
         return smooth(error * applies, reach) / coverage
 
     def mean_power(features: Features) -> Tensor:

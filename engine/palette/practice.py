@@ -46,7 +46,7 @@ def roughened(signals: Tensor, frame_rate: float, sounding: Tensor | None = None
     power = (10 ** (part(signals, "loudness") * volume.SPREAD_DB / 10)).mean(2)
     counts = torch.ones_like(power) if sounding is None else sounding.float()
     reach = round(span * frame_rate / 2)
-    level = 10 * (volume.smooth(power * counts, reach) / volume.smooth(counts, reach)).log10()
+    level = 10 * volume.local_mean(power, counts, reach).log10()
     swell = torch.stack([level / volume.SPREAD_DB, torch.full_like(level, math.log(span))], 2)
     part(rough, "swell").copy_(torch.where(counts[..., None] > 0, swell, math.nan))
     return rough

@@ -85,11 +85,8 @@ def choose_scales(trials: Trials, recipe: Recipe, count: int, progress: Callable
     def cost(pair: tuple[float, float]) -> float:
         total = 0.0
         for control in SCALED_ON:
-            stick, told = (
-                YARDSTICKS[control],
-                replace(free, cfg=pair[0], dynamics=pair[1], adapted=(control,)),
-            )
-            asked = trial_cues(trials.backbone, stick.rows, count)
+            told = replace(free, cfg=pair[0], dynamics=pair[1], adapted=(control,))
+            asked = trial_cues(trials.backbone, YARDSTICKS[control].rows, count)
             total += _cost(run(free, asked, control), run(told, asked, control), control)
         branches = (pair[0] != 1) + (pair[0] != pair[1]) + 1
         return total / len(SCALED_ON) + BRANCH_PRICE * branches

@@ -28,9 +28,15 @@ def load_reader(backbone: Backbone, reader: str, heads: Path) -> Reader:
     )
 
 
+def _adapter_file(backbone: Backbone, choice: str | None) -> Path | None:
+    """`choice` is a file, "none", or else the model's own, if it has one."""
+    if choice is None:
+        return find_adapter(backbone)
+    return None if choice == "none" else Path(choice).expanduser()
+
+
 class Prepared:
     def __init__(self, backbone: Backbone, adapter: str | None = None) -> None:
-        """`adapter` is a file, "none", or else the model's own, if it has one."""
         self.backbone, self.remedy = backbone, f"run cuelatch prepare {shlex.quote(backbone.name)}"
         if not (found := find_profile(backbone)):
             raise CueLatchError(f"The model {backbone.name} has no control heads yet; {self.remedy}.")
@@ -39,13 +45,7 @@ class Prepared:
         kinds = {(tuned.recipe.reader, tuned.heads) for tuned in self.profile.recipes.values()}
         self.readers = {heads: load_reader(backbone, reader, folder / heads) for reader, heads in kinds}
         self.hashes = {**backbone.hashes, "calibration": file_hash(folder / FILE)}  # which covers the heads'
-        path = (
-            find_adapter(backbone)
-            if adapter is None
-            else None
-            if adapter == "none"
-            else Path(adapter).expanduser()
-        )
+        path = _adapter_file(backbone, adapter)
         self.palette = load_palette(path, backbone) if path else None
         if path:
             self.hashes["adapter"] = file_hash(path)

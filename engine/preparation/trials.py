@@ -113,10 +113,8 @@ class Trials:
         quality = self.judge.belief(audio, rate, source_of(cue.prompt).name)
         if control is None:
             return Take(0.0, quality, spread, effort, _outline(audio, rate))
-        stick, reading = (
-            YARDSTICKS[control],
-            METERS[CONTROLS[control].LANE](cue, Sound(audio, rate, cue.seconds)),
-        )
+        stick, meter = YARDSTICKS[control], METERS[CONTROLS[control].LANE]
+        reading = meter(cue, Sound(audio, rate, cue.seconds))
         error, miss = stick.error(reading.scores.get(stick.score, 0.0)), reading.scores.get("miss_ms", 0.0)
         return Take(error, quality, spread, effort, [], miss)
 
