@@ -153,7 +153,8 @@ class Service:
             del self._tickets[cue_id]
             ticket = self._ticket(cue_id)
         ticket.header = header
-        check_seconds(header[1])
+        if header[1] != 0:  # 0 leaves the length to an option
+            check_seconds(header[1])
 
     def _add(self, raw: OscMessage, send: Send) -> None:
         ticket = self._ticket(protocol.cue_id(raw))
