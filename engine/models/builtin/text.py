@@ -2,38 +2,38 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
+os.environ.setdefault(
+    "ORT_DISABLE_TELEMETRY", "1"
+)  # or ONNX Runtime reports to its makers, from its import on
+
 import numpy as np
 import onnxruntime
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from tokenizers import Tokenizer
 
 from engine.errors import CueLatchError
+from engine.models.hub import cached, download
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+NETWORK, TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
 BATCH = 128
 
 
 def _fetch(name: str) -> Path:
-    cached = try_to_load_from_cache(REPOSITORY, name, revision=REVISION)
-    if isinstance(cached, str):
-        return Path(cached)
-    try:
-        return Path(hf_hub_download(REPOSITORY, name, revision=REVISION))
-    except OSError as error:
-        raise CueLatchError(
-            f"The text encoder ({REPOSITORY}) downloads once from huggingface.co, which could not be reached."
-        ) from error
+    if path := cached(REPOSITORY, name, REVISION) or download(REPOSITORY, name, REVISION):
+        return path
+    raise CueLatchError(f"The hub has no {name} of the text encoder {REPOSITORY}; check HF_ENDPOINT.")
 
 
 class SentenceEncoder:
     def __init__(self) -> None:
-        self.path = _fetch("onnx/model_quantized.onnx")
-        self.tokenizer = Tokenizer.from_file(str(_fetch("tokenizer.json")))
+        self.path = _fetch(NETWORK)
+        self.tokenizer = Tokenizer.from_file(str(_fetch(TOKENIZER)))
         self.tokenizer.enable_truncation(128)
         self.tokenizer.enable_padding()
         options = onnxruntime.SessionOptions()

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import CueLatchError
-from engine.models.stable_audio.hub import fetch, fetch_folder
+from engine.models.hub import download
+from engine.models.stable_audio.hub import Download, fetch, fetch_folder
 
 NAMES = (
     "stable-audio-open-small",
@@ -36,7 +37,7 @@ def is_stable_audio(model: str) -> bool:
     return not Path(model).exists() and bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model))
 
 
-def locate(model: str) -> tuple[dict[str, Any], Path]:
+def locate(model: str, get: Download = download) -> tuple[dict[str, Any], Path]:
     """The config, with its text encoder pointed at a local folder, and the file of weights."""
     if config_path := _config_in(Path(model)):
         weights = _weights_in(Path(model))
@@ -46,10 +47,10 @@ def locate(model: str) -> tuple[dict[str, Any], Path]:
         repository, stem = f"stabilityai/{model}" if model in NAMES else model, "model"
         if repository == f"{SMALL}-base":
             repository, stem = SMALL, "base_model"
-        config = _read_config(fetch(repository, f"{stem}_config.json"))
-        weights = fetch(repository, *(stem + suffix for suffix in SUFFIXES))
+        config = _read_config(fetch(repository, f"{stem}_config.json", get=get))
+        weights = fetch(repository, *(stem + suffix for suffix in SUFFIXES), get=get)
     (text,) = (part for part in config["model"]["conditioning"]["configs"] if part["id"] == "prompt")
-    text["config"]["model_path"] = str(_text_encoder(text["type"], text["config"], weights.parent))
+    text["config"]["model_path"] = str(_text_encoder(text["type"], text["config"], weights.parent, get))
     text["config"].pop("subfolder", None)
     return config, weights
 
@@ -90,7 +91,7 @@ def _read_config(path: Path) -> dict[str, Any]:
     return config
 
 
-def _text_encoder(kind: str, options: dict[str, Any], beside: Path) -> Path:
+def _text_encoder(kind: str, options: dict[str, Any], beside: Path, get: Download) -> Path:
     """A copy beside the weights comes before the place that the config names."""
     keys = ("model_path", "repo_id", "model_name", "t5_model_name")
     source = next((options[key] for key in keys if options.get(key)), DEFAULT_ENCODERS[kind])
@@ -98,4 +99,4 @@ def _text_encoder(kind: str, options: dict[str, Any], beside: Path) -> Path:
     for folder in (beside / (subfolder or source), Path(source, subfolder)):
         if all((folder / name).is_file() for name in ENCODER_FILES):
             return folder
-    return fetch_folder(source, subfolder, ENCODER_FILES, ENCODER_EXTRAS)
+    return fetch_folder(source, subfolder, ENCODER_FILES, ENCODER_EXTRAS, get)
