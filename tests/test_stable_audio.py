@@ -10,9 +10,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib import metadata, util
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 from stable_audio_models import (
     FAMILIES,
@@ -24,12 +27,14 @@ from stable_audio_models import (
     text_options,
     write_model,
 )
-from stable_audio_parity_runs import errors, generators, library_results, noise, our_results
+from stable_audio_parity_runs import SECONDS, errors, generators, library_results, noise, our_results, request
 
 from engine.errors import CueLatchError
 from engine.models.stable_audio import NAMES, is_stable_audio, load_stable_audio
 from engine.models.stable_audio.check import gap
+from engine.models.stable_audio.codec import Codec
 from engine.models.stable_audio.library import INSTALL
+from engine.palette.adapter import Adapter
 from engine.sampling.sampler import schedule
 
 pytestmark = [
@@ -173,7 +178,7 @@ def test_pieces_join_exactly(family, models, monkeypatch):
     def work():
         latent = noise(45, model.channels).requires_grad_()
         audio = model.decode(latent, generators(0))
-        return audio, *torch.autograd.grad(audio.square().sum(), latent), model.encode(audio.detach())
+        return audio, *torch.autograd.grad(audio.square().sum(), latent), model.encode(audio)
 
     whole, lengths = work(), []
     monkeypatch.setattr("engine.models.stable_audio.codec.PIECE", 7 * model.hop)
@@ -181,6 +186,94 @@ def test_pieces_join_exactly(family, models, monkeypatch):
     with decoder.register_forward_pre_hook(lambda _, inputs: lengths.append(inputs[0].shape[-1])):
         assert max(gap(*pair) for pair in zip(work(), whole, strict=True)) < 1e-5
     assert max(lengths) < 30
+
+
+def oobleck_config(strides, **decoder):
+    config = family_config("flow")
+    autoencoder = config["model"]["pretransform"]["config"]
+    for side in ("encoder", "decoder"):
+        autoencoder[side]["config"]["strides"] = strides
+    autoencoder["decoder"]["config"] |= decoder
+    return config
+
+
+@pytest.fixture(scope="module")
+def oobleck(tmp_path_factory):
+    return load(write_model(tmp_path_factory.mktemp("oobleck"), oobleck_config([2, 16, 16], final_tanh=True)))
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(frames=st.integers(1, 30), takes=st.integers(1, 2), positions=st.integers(1, 40))
+def test_streamed_blocks_of_any_size_give_the_librarys_sound(oobleck, frames, takes, positions):
+    autoencoder, scale = oobleck.network.pretransform.model, oobleck.network.pretransform.scale
+    latent = noise(takes, frames, oobleck.channels)[0]
+    theirs = autoencoder.decoder(scale * latent.mT)
+    means = autoencoder.encoder(theirs)[:, : oobleck.channels].mT / scale
+    with (
+        mock.patch.multiple("engine.models.stable_audio.oobleck", VALUES=1, POSITIONS=positions),
+        mock.patch("torch.nn.functional.conv1d", side_effect=AssertionError("it did not stream")),
+    ):
+        codec = Codec(oobleck.network.pretransform, torch.float32)
+        assert gap(codec.decode(latent, generators(*range(takes))), theirs) < 1e-5
+        assert gap(codec.encode(theirs), means) < 1e-5
+
+
+@pytest.mark.parametrize("option", [{"use_snake": False}, {"use_nearest_upsample": True}])
+def test_other_kinds_of_oobleck_match_the_library(option, tmp_path):
+    assert_parity(tmp_path, oobleck_config([8, 8, 8], **option))
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"attn_kwargs": {"qk_norm": "l2"}},
+        {"attn_kwargs": {"qk_norm": "dyt"}, "num_heads": 1, "sliding_window": [3, 3]},
+        {"attn_kwargs": {"feat_scale": True}},
+        {"final_cross_attn_ix": 1},
+        {"rotary_pos_emb": False},
+    ],
+    ids=lambda option: "-".join(option),
+)
+def test_other_kinds_of_transformer_match_the_library(option, tmp_path):
+    config = family_config("flow")
+    config["model"]["diffusion"]["config"] |= option
+    assert_parity(tmp_path, config)
+
+
+@pytest.mark.parametrize("family", ["v", "sa3-medium"])
+def test_an_adapter_acts_and_learns_as_in_the_librarys_transformer(family, folders):
+    """Conditioning that is kept must not hold the adapter's old weights, nor cut it off from gradients."""
+    model = load(folders(family))
+    adapter, latent = Adapter(model.sockets), noise(20, model.channels)
+    parts = model.network.conditioner(request("dog"), CPU) | model.nothing_to_inpaint(1, 20)
+    for seed in range(2):
+        for parameter in adapter.loras.parameters():
+            parameter.data = 0.1 * noise(*parameter.shape, seed=seed)[0]
+        with adapter.applied(torch.zeros(())):
+            if not seed:
+                conditioning = model.condition(["dog"], SECONDS, 20)
+            ours, _ = model.predict(latent, torch.tensor([0.6]), conditioning)
+            theirs = model.network(latent.mT, torch.tensor([0.6]), parts, use_checkpointing=False).mT
+        gradients = (
+            torch.autograd.grad(x.square().sum(), [*adapter.loras.parameters()]) for x in (ours, theirs)
+        )
+        assert gap(ours, theirs) < 1e-5
+        assert max(gap(*pair) for pair in zip(*gradients, strict=True)) < 1e-3
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("seconds", [40, 3600])
+def test_a_sound_may_go_on_past_the_window(family, seconds, models):
+    """These models know lengths of up to 64 s, and their windows are shorter than 40 s."""
+    model = models(family)
+    frames, times = model.max_frames, torch.tensor([0.6])
+    latent, asked = noise(frames, model.channels), request("dog")[0] | {"seconds_total": min(seconds, 64)}
+    parts = model.network.conditioner([asked], CPU) | model.nothing_to_inpaint(1, frames)
+    theirs = model.network(latent.mT, times, parts, use_checkpointing=False).mT  # with no frame masked
+    ours, ending = (
+        model.predict(latent, times, model.condition(["dog"], s, frames))[0] for s in (seconds, 2)
+    )
+    assert gap(ours, theirs) < 1e-5 < gap(ours, ending)
 
 
 def test_decoding_noise_comes_from_each_takes_generator(models):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from engine.models.backbone import Estimate, Habits, v_estimate, v_scales
 from engine.models.heads import LARGE_MODEL
 from engine.models.stable_audio.check import check
 from engine.models.stable_audio.codec import Codec
+from engine.models.stable_audio.denoiser import Denoiser
 from engine.models.stable_audio.gradients import rescaled
 from engine.models.stable_audio.sockets import sockets
 
@@ -43,6 +44,7 @@ class StableAudio:
         self.hop, self.margin = self.codec.hop, self.codec.margin
         self.audio_channels = self.codec.audio_channels
         self.size: int = sum(parameter.numel() for parameter in self.dit.parameters())
+        self.denoiser = Denoiser(self.dit)  # before the sockets, as it replaces layers that are among them
         self.sockets = sockets(self.dit.transformer)
         self.max_frames = window // self.hop
         self.min_frames = min(self._frames(SHORTEST), self.max_frames)
@@ -81,7 +83,8 @@ class StableAudio:
         return self.codec.decode(latent, generators)
 
     @torch.no_grad()
-    def condition(self, prompts: Sequence[str], seconds: float, frames: int) -> dict[str, Tensor]:
+    def condition(self, prompts: Sequence[str], seconds: float, frames: int) -> dict[str, Any]:
+        """`seconds` may outlast the window. The library clips it to the range that the config states."""
         count, total = len(prompts), max(math.ceil(seconds), 1)  # the models were told whole seconds
         numbers = {"seconds_start": 0, "seconds_total": total}
         parts = {
@@ -101,26 +104,25 @@ class StableAudio:
         valid = self._frames(total) + HEADROOM * self.rate // self.hop
         if self.network.mask_padding_attention and valid < frames:
             conditioning["padding_mask"] = (torch.arange(frames, device=self.device) < valid).repeat(count, 1)
-        return conditioning
+        return self.denoiser.condition(conditioning, frames)
 
     def nothing_to_inpaint(self, count: int, frames: int) -> dict[str, list[Tensor]]:
         sizes = {"inpaint_mask": 1, "inpaint_masked_input": self.channels}
         return {key: [torch.zeros(count, size, frames, device=self.device)] for key, size in sizes.items()}
 
-    def denoise(self, latent: Tensor, t: float, conditioning: dict[str, Tensor]) -> Estimate:
+    def denoise(self, latent: Tensor, t: float, conditioning: dict[str, Any]) -> Estimate:
+        return self.estimate(
+            latent, t, *self.predict(latent, latent.new_full((len(latent),), t), conditioning)
+        )
+
+    def predict(self, latent: Tensor, times: Tensor, conditioning: dict[str, Any]) -> tuple[Tensor, Tensor]:
         # While an adapter learns, each block is run again in the backward pass, so it must still be applied.
         thrifty = self.size >= LARGE_MODEL and torch.is_grad_enabled() and not latent.requires_grad
+        run = partial(self.denoiser, times=times, conditioning=conditioning, thrifty=thrifty)
+        output, hidden = rescaled(run, latent) if self.dtype == torch.float16 else run(latent)
+        return output, hidden
 
-        def run(latent: Tensor) -> tuple[Tensor, Tensor]:
-            layers, states = self.dit.transformer.layers, []
-            halfway = layers[max(len(layers) // 2 - 1, 0)]
-            with halfway.register_forward_hook(lambda _, inputs, state: states.append(state)):
-                times = latent.new_full((len(latent),), t)
-                output = self.dit._forward(latent.mT, times, use_checkpointing=thrifty, **conditioning)
-            return output.mT.float(), states.pop()[:, -latent.shape[1] :].float()
-
-        steered = latent.requires_grad and not any(p.requires_grad for p in self.dit.parameters())
-        output, hidden = rescaled(run, latent) if steered and self.dtype == torch.float16 else run(latent)
+    def estimate(self, latent: Tensor, t: float, output: Tensor, hidden: Tensor) -> Estimate:
         if self.flow:
             return Estimate(latent - t * output, latent + (1 - t) * output, hidden=hidden)
         return v_estimate(latent, t, output, hidden)

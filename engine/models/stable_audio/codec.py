@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.checkpoint import checkpoint
 
 from engine.models.stable_audio.gradients import rescaled
+from engine.models.stable_audio.oobleck import Streamed, can_stream
 
 PIECE = 2**19  # samples that are worked on at once, besides their context
 
@@ -44,11 +46,22 @@ class Codec:
         patch = autoencoder.pretransform.downsampling_ratio if autoencoder.pretransform else 1
         self.margin, self.block = _reach(autoencoder.decoder, 1)
         self.encoder_margin, _ = _reach(autoencoder.encoder, patch / self.hop)
+        self.encoder, self.decoder = Streamed(autoencoder.encoder), Streamed(autoencoder.decoder)
+        # Stable Audio Open's kind, whose decoder is all of decoding, and draws no noise.
+        self.plain = (
+            type(autoencoder.bottleneck).__name__ == "VAEBottleneck"
+            and not (autoencoder.pretransform or autoencoder.soft_clip)
+            and can_stream(autoencoder.encoder)
+            and can_stream(autoencoder.decoder)
+        )
 
     def encode(self, audio: Tensor) -> Tensor:
         if audio.shape[1] != self.audio_channels:
             audio = audio.mean(1, keepdim=True).expand(-1, self.audio_channels, -1)
         audio = nn.functional.pad(audio, (0, -audio.shape[-1] % self.hop)).to(self.dtype)
+        if self._streams(audio):
+            means, _ = torch.stack([self.encoder(take) for take in audio.mT]).chunk(2, 2)
+            return means / self.pretransform.scale
 
         def one(take: Tensor) -> Iterator[Tensor]:
             for first, start, stop, last in self._pieces(take.shape[-1] // self.hop, self.encoder_margin):
@@ -59,12 +72,14 @@ class Codec:
         return torch.cat([torch.cat([*one(take)], -1) for take in audio.split(1)]).mT.float()
 
     def decode(self, latent: Tensor, generators: Sequence[torch.Generator]) -> Tensor:
+        if self._streams(latent):
+            return torch.stack([self.decoder(take).T for take in latent * self.pretransform.scale])
         pieces = self._pieces(latent.shape[1], self.margin)
         several = latent.requires_grad and len(pieces) * len(latent) > 1
 
         def one(take: Tensor, generator: torch.Generator) -> Iterator[Tensor]:
             for first, start, stop, last in pieces:
-                work = partial(self._decode, seed=draw_seed(generator))
+                work = partial(self._decode, seed=None if self.plain else draw_seed(generator))
                 if several:  # hold one piece's activations at a time
                     work = partial(checkpoint, work, use_reentrant=False)
                 (audio,) = rescaled(work, take[..., first:last].contiguous())
@@ -73,8 +88,12 @@ class Codec:
         takes = zip(latent.mT.split(1), generators, strict=True)
         return torch.cat([torch.cat([*one(take, generator)], -1) for take, generator in takes])
 
-    def _decode(self, latent: Tensor, seed: int) -> tuple[Tensor]:
-        with OwnNoise(seed, latent.device):
+    def _streams(self, source: Tensor) -> bool:
+        steered = source.requires_grad and torch.is_grad_enabled()
+        return self.plain and source.is_cpu and self.dtype == torch.float32 and not steered
+
+    def _decode(self, latent: Tensor, seed: int | None) -> tuple[Tensor]:
+        with nullcontext() if self.plain else OwnNoise(seed, latent.device):
             return (self.pretransform.decode(latent.to(self.dtype)).float(),)
 
     def _pieces(self, frames: int, margin: int) -> list[tuple[int, int, int, int]]:
