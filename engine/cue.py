@@ -14,10 +14,13 @@ if TYPE_CHECKING:
 
 LANES = ("volume", "notes", "hits", "grid", "sketch", "brightness", "timbre")
 RECORDINGS = ("sketch", "timbre")  # the lanes that hold a sound
+SOUNDS = (*RECORDINGS, "source")  # all the fields that do
 RECIPES = ("fast", "paper", "latch-f", "readouts", "end-to-end")
 UNITY_DBFS = -18.0  # the RMS level that 0 dB on the volume lane asks for
 
 MIN_SECONDS = 0.01
+MIN_LOOP = 0.25
+MIN_REDO = 0.05
 MAX_SECONDS = 600.0
 MAX_TAIL = 60.0
 MAX_TAKES = 64
@@ -108,10 +111,15 @@ class Cue:
     text_scale: float | None = None  # the three guidance scales; None for the model's own
     dynamics_scale: float | None = None
     timbre_scale: float | None = None
+    loop: bool = False
+    source: Recording | None = None  # the sound that it is made from, [samples, channels]
+    vary: float | None = None  # from 0, the source itself, to 1 or None, sound that owes it nothing
+    redo: tuple[float, float] | None = None  # the only part of the source that changes
 
     def __post_init__(self) -> None:
         self._check_settings()
         self._check_lanes()
+        self._check_changes()
         ordered: dict[str, list[Any]] = {
             "volume": _in_order(self.volume),
             "brightness": _in_order(self.brightness),
@@ -127,12 +135,15 @@ class Cue:
     def from_dict(cls, fields: dict[str, Any]) -> Cue:
         """The inverse of `dataclasses.asdict`, also after a trip through JSON. Recordings come whole."""
         notes = [Note(**{**note, "bend": tuple(map(tuple, note["bend"]))}) for note in fields["notes"]]
-        return cls(**{**fields, "notes": tuple(notes)})
+        return cls(**{**fields, "notes": tuple(notes), "redo": fields["redo"] and tuple(fields["redo"])})
 
     def rows(self, lane: str) -> tuple[Any, ...]:
         """What a lane holds. A recording is one row."""
         held = getattr(self, "beats" if lane == "grid" else lane)
         return held if lane not in RECORDINGS else (held,) if held else ()
+
+    def sounds(self) -> dict[str, Recording]:
+        return {name: sound for name in SOUNDS if (sound := getattr(self, name))}
 
     def _check_settings(self) -> None:
         if not self.prompt.strip():
@@ -158,6 +169,21 @@ class Cue:
             raise CueLatchError(
                 f"The takes of one cue may last {MAX_TOTAL_SECONDS:g} s in all; ask for fewer."
             )
+
+    def _check_changes(self) -> None:
+        if self.loop:
+            check_range("The length of a loop", self.seconds, MIN_LOOP, MAX_SECONDS, " s")
+            if self.tail:
+                raise CueLatchError("A loop has no tail; its end rings into its start.")
+        if self.vary is not None:
+            check_range("The amount of variation", self.vary, 0, 1)
+        if self.redo:
+            start, end = self.redo
+            if not 0 <= start <= min(end, self.seconds + self.tail) - MIN_REDO + 1e-9:
+                raise CueLatchError(
+                    f"The part to redo, {start:g} to {end:g} s, must cover at least {MIN_REDO:g} s of "
+                    f"the take, which runs from 0 to {self.seconds + self.tail:g} s."
+                )
 
     def _check_lanes(self) -> None:
         for lane in LANES:

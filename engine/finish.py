@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy import ndimage
 
@@ -11,6 +13,7 @@ from engine.cue import UNITY_DBFS, Cue
 from engine.curves import lane_at, since, until
 
 STEP = 64  # samples between points of the gain curve
+BLOCK = 2**18  # samples whose gain is worked out at once
 GLIDE = 0.005  # seconds that a jump in the lane takes, so that it does not click
 TRIM_DB = 6.0  # the most that gain makes up for the sound's own error, on a model that follows the lane
 LEAD, RING_OUT = 0.04, 0.2  # seconds before and after a gesture, past which a take is silent
@@ -22,21 +25,32 @@ def finish(audio: np.ndarray, rate: int, cue: Cue, canvas: Canvas, usual_error: 
 
     It supplies more for a model that is known to leave more: `usual_error`, in dB².
     """
-    times = np.arange(len(audio)) / rate
-    gain = np.minimum(np.minimum(times / EDGES[0], times[::-1] / EDGES[1]), 1)
+    curves: list[tuple[Any, Any]] = []
+    if not cue.loop:
+        end = (len(audio) - 1) / rate
+        curves += [((0, EDGES[0]), (0, 1)), ((end - EDGES[1], end), (1, 0))]
     if "volume" in cue.follow:
         grid, decibels = _missing_level(audio, rate, cue, canvas.fall, max(TRIM_DB, 3 * usual_error**0.5))
-        gain *= np.interp(times, grid, 10 ** (decibels * min(cue.follow["volume"], 1) / 20))
+        curves.append((grid, 10 ** (decibels * min(cue.follow["volume"], 1) / 20)))
     if "loudness" in canvas.contours:
-        gain *= 1 - min(cue.follow["sketch"], 1) * (1 - np.interp(times, *_gestures(canvas)))
-    return (audio * gain[:, None]).astype(np.float32)
+        grid, opened = _gestures(canvas, cue.seconds if cue.loop else None)
+        curves.append((grid, 1 - min(cue.follow["sketch"], 1) * (1 - opened)))
+    done = audio.astype(np.float32)
+    for start in range(0, len(done), BLOCK):
+        times = np.arange(start, min(start + BLOCK, len(done))) / rate
+        done[start : start + BLOCK] *= np.prod([np.interp(times, *curve) for curve in curves], 0)[..., None]
+    return done
 
 
-def _gestures(canvas: Canvas) -> tuple[np.ndarray, np.ndarray]:
+def _gestures(canvas: Canvas, loop: float | None) -> tuple[np.ndarray, np.ndarray]:
     """Times, and a gain that is 1 while a sketch sounds and closes in the silence between."""
     loudness = canvas.contours["loudness"]
     times = canvas.times(loudness.shape[2])
+    if loop:
+        times *= loop / (times[0] + times[-1])
     sounds = times[from_units(loudness).flatten().cpu().numpy() > LOWEST_DB]
+    if loop:
+        sounds = np.concatenate([sounds - loop, sounds, sounds + loop])
     apart = np.minimum(since(sounds, times) / RING_OUT, until(sounds.tolist(), times) / LEAD)
     return times, (2 - 2 * apart).clip(0, 1)
 
@@ -47,11 +61,11 @@ def _missing_level(
     """Times, and the gain in dB at each: the lane's fast moves, its depths, and a trim of the slow error."""
     starts = np.arange(0, len(audio), STEP)
     times = starts / rate
-    power = np.add.reduceat(np.square(audio, dtype=np.float64).mean(1), starts) / STEP
+    power = np.add.reduceat(np.square(audio), starts).mean(1, dtype=np.float64) / STEP
 
     def smooth(values: np.ndarray, seconds: float) -> np.ndarray:
-        size = round(seconds * rate / STEP / 2) | 1
-        return ndimage.uniform_filter1d(ndimage.uniform_filter1d(values, size), size)
+        size, mode = round(seconds * rate / STEP / 2) | 1, "wrap" if cue.loop else "reflect"
+        return ndimage.uniform_filter1d(ndimage.uniform_filter1d(values, size, mode=mode), size, mode=mode)
 
     asked = asked_level(cue, times)
     fast = asked - smooth(asked, span(fall))

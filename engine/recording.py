@@ -1,4 +1,4 @@
-"""A sound that a user brings: a sketch to follow, or a timbre to borrow."""
+"""A sound that a user brings: a sketch to follow, a timbre to borrow, or a source to change."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import hashlib
 import math
 import os
 import stat
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ import soundfile
 import soxr
 
 from engine.cue import MAX_SECONDS, check_range
+from engine.cue import RATE_RANGE as TAKE_RATES
 from engine.errors import CueLatchError
 from engine.files import explained
 
@@ -33,16 +36,16 @@ FORMATS = "WAV, AIFF, FLAC, Ogg or MP3"
 class Recording:
     """Equal and hashable by its contents, whatever its name."""
 
-    audio: np.ndarray = field(compare=False)  # float32, [samples]; a read-only copy
+    audio: np.ndarray = field(compare=False)  # float32, [samples], or [samples, channels]; a read-only copy
     rate: int
     name: str = field(default="recording", compare=False)
     detune: float = 0.0  # semitones that `audio` lies above what is meant, in pitch and in brightness
     digest: str = field(init=False)
 
     def __post_init__(self) -> None:
-        audio = np.array(self.audio, dtype="<f4")
-        if audio.ndim != 1 or not audio.size:
-            raise CueLatchError(f"{self.name} must hold one channel of sound.")
+        audio = np.array(self.audio, dtype="<f4", order="C")
+        if not audio.size:
+            raise CueLatchError(f"{self.name} holds no samples.")
         if not np.isfinite(audio).all():
             raise CueLatchError(f"{self.name} holds samples that are not finite numbers; export it again.")
         check_range(f"The detuning of {self.name}", self.detune, -MAX_DETUNE, MAX_DETUNE, " semitones")
@@ -58,6 +61,13 @@ class Recording:
     @property
     def seconds(self) -> float:
         return len(self.audio) / self.rate
+
+    def excerpt(self, start: float, seconds: float, period: float, total: float) -> Recording | None:
+        """Of a mono sound: that span, coming round each `period` for `total` seconds. None if silent."""
+        first, samples, turn = (round(time * self.rate) for time in (start, seconds, max(period, seconds)))
+        part = self.audio[first : first + samples]
+        audio = np.resize(np.pad(part, (0, turn - len(part))), round(total * self.rate))
+        return replace(self, audio=audio) if audio.any() else None
 
     def summary(self) -> dict[str, Any]:
         """All but the audio, fit for JSON. The peak is in dBFS."""
@@ -85,15 +95,8 @@ def read_recording(
     check_range(f"The start in {path.name}", start, -MAX_START, MAX_START, " s")
     if seconds is not None:
         check_range(f"The length to read of {path.name}", seconds, 0, MAX_SECONDS, " s")
-    with explained(f"read {path}"):
-        if not stat.S_ISREG(path.stat().st_mode):  # a pipe or a device might never answer
-            raise CueLatchError(f"{path} is not a file.")
-        try:
-            # libsndfile would not say why it cannot open a file, and needs the name to find a padded MP3.
-            with path.open("rb"), soundfile.SoundFile(path if os.name == "nt" else bytes(path)) as sound:
-                channels, source_rate = _read_span(sound, path.name, start, seconds, speed), sound.samplerate
-        except (soundfile.SoundFileError, TypeError) as error:  # the second is for a name that ends in .raw
-            raise CueLatchError(f"{path} is damaged, or is not {FORMATS} audio.") from error
+    with _opened(path) as sound:
+        channels, source_rate = _read_span(sound, path.name, start, seconds, speed), sound.samplerate
     rate = usable_rate(source_rate)
     audio = to_mono(channels)
     if source_rate * speed != rate:
@@ -103,6 +106,37 @@ def read_recording(
         samples = max(round(seconds * rate), 1)
         audio = np.pad(audio[:samples], (0, max(samples - len(audio), 0)))
     return Recording(audio, rate, path.name, 12 * math.log2(speed) if keeps_pitch else 0.0)
+
+
+def as_sketch(source: Recording) -> Recording:
+    rate = usable_rate(source.rate)
+    audio = soxr.resample(to_mono(source.audio), source.rate, rate)
+    return Recording(audio[: round(MAX_SECONDS * rate)], rate, source.name)
+
+
+def read_source(path: Path, start: float = 0.0, seconds: float | None = None) -> Recording:
+    """The file's own samples from `start`, for `seconds` or until it ends. Surround sound comes as mono."""
+    check_range(f"The start in {path.name}", start, 0, MAX_START, " s")
+    with _opened(path) as sound:
+        channels, source_rate = _read_span(sound, path.name, start, seconds, 1.0), sound.samplerate
+    audio = channels if channels.shape[1] <= 2 else to_mono(channels)[:, None]
+    rate = min(max(source_rate, TAKE_RATES[0]), TAKE_RATES[1])
+    return Recording(
+        audio if rate == source_rate else soxr.resample(audio, source_rate, rate), rate, path.name
+    )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
+    with explained(f"read {path}"):
+        if not stat.S_ISREG(path.stat().st_mode):  # a pipe or a device might never answer
+            raise CueLatchError(f"{path} is not a file.")
+        try:
+            # libsndfile would not say why it cannot open a file, and needs the name to find a padded MP3.
+            with path.open("rb"), soundfile.SoundFile(path if os.name == "nt" else bytes(path)) as sound:
+                yield sound
+        except (soundfile.SoundFileError, TypeError) as error:  # the second is for a name that ends in .raw
+            raise CueLatchError(f"{path} is damaged, or is not {FORMATS} audio.") from error
 
 
 def _read_span(

@@ -7,20 +7,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import soxr
 
 from engine.cue import Cue, Note
+from engine.delivery import deliver, untouched
 from engine.devices import enough_memory, pick_device
 from engine.errors import CueLatchError
-from engine.finish import finish
-from engine.models.backbone import stated_window, window_seconds
 from engine.models.catalogue import BUILT_IN, load_backbone
 from engine.preparation.prepared import Prepared
 from engine.preparation.shelf import default_model
 from engine.recording import Recording
 from engine.sampling.takes import Plan
+from engine.sampling.window import text_scale
 
-BATCH_FRAMES = 4096  # latent frames sampled at once; more takes than fit go in further batches
+BATCH_FRAMES = 4096  # latent frames that a GPU samples at once; a CPU gains nothing from a batch
 
 
 @dataclass(frozen=True)
@@ -65,49 +64,37 @@ class Renderer:
 
     def render(self, cue: Cue, progress: Callable[[float], None] = lambda fraction: None) -> Rendering:
         """An exception raised by `progress` cancels."""
+        seeds = range(cue.seed, cue.seed + cue.takes)
+        if cue.vary == 0:
+            return Rendering([Sound(untouched(cue), cue.rate, seed) for seed in seeds], [])
         plan = self.prepared.plan(cue)
+        usual = self.prepared.outcomes(cue).get("volume")
         takes: list[Sound] = []
-        most = max(BATCH_FRAMES // plan.frames, 1)
+        frames = max(plan.canvas.frames, plan.window(plan.spans[0]).frames)
+        most = 1 if self.backbone.device.type == "cpu" else max(BATCH_FRAMES // frames, 1)
         for first in range(0, cue.takes, most):
-            seeds = range(cue.seed + first, cue.seed + min(first + most, cue.takes))
+            some = seeds[first : first + most]
 
-            def report(fraction: float, done: int = first, size: int = len(seeds)) -> None:
+            def report(fraction: float, done: int = first, size: int = len(some)) -> None:
                 progress((done + 0.95 * fraction * size) / cue.takes)
 
             with enough_memory(self.backbone.device, "ask for fewer or shorter takes"):
-                batch = plan.sample(seeds, report).audio
-            for seed, audio in zip(seeds, batch.cpu().numpy(), strict=True):
-                takes.append(Sound(self._deliver(audio.T, plan), cue.rate, seed))
+                batch = plan.sample(some, report)
+            for seed, audio in zip(some, batch.audio.cpu().numpy(), strict=True):
+                audio = deliver(audio.T, batch.first, plan, usual.error if usual else 0.0)
+                takes.append(Sound(audio, cue.rate, seed))
         return Rendering(takes, self.prepared.notices(cue) + self._notices(plan, takes))
-
-    def _deliver(self, audio: np.ndarray, plan: Plan) -> np.ndarray:
-        cue = plan.cue
-        if not np.isfinite(audio).all():
-            raise CueLatchError("Guidance drove the take out of range; follow the lanes less strongly.")
-        if cue.rate != self.backbone.rate:
-            audio = soxr.resample(audio, self.backbone.rate, cue.rate)
-        samples = round((cue.seconds + cue.tail) * cue.rate)
-        audio = audio[:samples]
-        if cue.channels not in (None, audio.shape[1]):
-            audio = audio.mean(1, keepdims=True).repeat(cue.channels, 1)
-        if not cue.raw:
-            usual = self.prepared.outcomes(cue).get("volume")
-            audio = finish(audio, cue.rate, cue, plan.canvas, usual.error if usual else 0.0)
-        return np.pad(audio, ((0, samples - len(audio)), (0, 0)))
 
     def _notices(self, plan: Plan, takes: list[Sound]) -> list[str]:
         cue, notices = plan.cue, []
-        if cue.avoid and plan.scale == 1:
+        if cue.avoid and text_scale(self.backbone, plan.method.recipe, cue) == 1:
             notices.append("The text scale is 1, so the text to avoid has no effect; raise --text-scale.")
         if plan.drops_a_tune():
             notices.append(
                 "This sound usually has no pitch, so the sketch's tune was left out; --transpose 0 keeps it."
             )
-        if not plan.told and (cue.dynamics_scale, cue.timbre_scale) != (None, None):
+        if not plan.window(plan.spans[-1]).told and (cue.dynamics_scale, cue.timbre_scale) != (None, None):
             notices.append("No adapter steered this take, so its dynamics and timbre scales had no effect.")
-        if cue.seconds + cue.tail > window_seconds(self.backbone):
-            longest = stated_window(self.backbone)
-            notices.append(f"This model makes up to {longest}, so the rest of the tail is silent.")
         peak = max(float(np.abs(take.audio).max()) for take in takes)
         if peak > 1:
             notices.append(

@@ -53,7 +53,7 @@ class Backbone(Protocol):
     audio_channels: int
     size: int  # the denoiser's parameters
     min_frames: int  # of a take
-    max_frames: int
+    max_frames: int  # of a window
     margin: int  # frames that the decoder needs past the last one that is kept
     fixed_window: bool  # it was trained on `max_frames` only
     distilled: bool  # it was trained for few steps, each from wholly fresh noise
@@ -78,12 +78,12 @@ class Backbone(Protocol):
         """From [batch, 1 or 2, samples], with no randomness."""
 
     def decode(self, latent: Tensor, generators: Sequence[torch.Generator]) -> Tensor:
-        """To [batch, audio_channels, frames * hop]. Gradients pass through it."""
+        """To [batch, audio_channels, frames * hop], for any length. Gradients pass through it."""
 
     def condition(self, prompts: Sequence[str], seconds: float, frames: int) -> Any:
         """All that `denoise` needs, worked out once, for `seconds` of sound at the start of `frames`.
 
-        An empty prompt means none.
+        More seconds than that hold mean that the sound goes on. An empty prompt means none.
         """
 
     def denoise(self, latent: Tensor, t: float, conditioning: Any) -> Estimate:
@@ -110,11 +110,6 @@ def v_estimate(latent: Tensor, t: float, v: Tensor, hidden: Tensor) -> Estimate:
 
 def window_seconds(backbone: Backbone) -> float:
     return backbone.max_frames * backbone.hop / backbone.rate
-
-
-def stated_window(backbone: Backbone) -> str:
-    """Rounded down, so that a take of the length that users are told does fit."""
-    return f"{math.floor(10 * window_seconds(backbone)) / 10:g} s"
 
 
 def seeded(device: torch.device, seeds: Sequence[int]) -> list[torch.Generator]:

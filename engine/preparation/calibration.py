@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,7 +17,8 @@ from engine.preparation.profile import YARDSTICKS, Outcome
 from engine.preparation.search import LOST, Axis, descend
 from engine.preparation.trials import Take, Trials, quality_lost, ticker, trial_cues
 from engine.sampling.recipes import Recipe, Rough, Term
-from engine.sampling.takes import sampled_frames
+from engine.sampling.sampler import position
+from engine.sampling.window import sampled_frames
 
 TOLERANCE = 0.1  # of quality; a loss that is over this by a standard error does not hold
 OVERDRIVE = 1.5  # nor does a latent whose RMS is this many times the largest unguided or encoded one
@@ -195,9 +195,4 @@ def _fixed_axes(trials: Trials, recipe: Recipe, control: str, cue: Cue) -> dict[
 def _position(backbone: Backbone, recipe: Recipe, ratio: float) -> float:
     """Where in the schedule the signal is `ratio` times the noise."""
     frames = sampled_frames(backbone, recipe, backbone.min_frames)
-
-    def drowned(thousandths: int) -> bool:
-        alpha, sigma = backbone.scales(backbone.warp(thousandths / 1000, frames))
-        return alpha < ratio * sigma
-
-    return bisect_left(range(1000), True, key=drowned) / 1000
+    return position(backbone, frames, math.atan2(1, ratio) * 2 / math.pi)

@@ -96,7 +96,8 @@ class Trials:
     def render(self, recipe: Recipe, cue: Cue) -> tuple[np.ndarray, float, float]:
         """Audio as [samples, channels], the latent's RMS, and the effort. One that blew up is silent."""
         asked = cue if recipe.terms or recipe.rough or recipe.adapted else replace(cue, follow={})
-        audio, latent, effort = Plan(self.backbone, self.read, recipe, asked, self.palette).sample([cue.seed])
+        plan = Plan(self.backbone, self.read, recipe, asked, self.palette)
+        audio, latent, effort, _ = plan.sample([cue.seed])
         kept = audio[0].T[: round(cue.seconds * self.backbone.rate)].cpu().numpy()
         if not np.abs(kept).max() < 1e4:
             return np.zeros_like(kept), math.inf, math.inf
@@ -105,7 +106,8 @@ class Trials:
     def rough_spread(self, recipe: Recipe, cue: Cue) -> float:
         """The RMS of a latent that is known to be sound: that of the cue's crude rendering."""
         plan = Plan(self.backbone, self.read, recipe, cue)
-        return float(plan.rough_latent[:, : plan.canvas.frames].square().mean().sqrt())
+        window = plan.window(plan.spans[0])
+        return float(window.rough_latent[:, : window.canvas.frames].square().mean().sqrt())
 
     def _take(self, recipe: Recipe, cue: Cue, control: str | None) -> Take:
         audio, spread, effort = self.render(recipe, cue)

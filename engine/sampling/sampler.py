@@ -6,6 +6,7 @@ With no fresh noise it is Euler's method on a rectified flow, and with all of it
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Container, Sequence
 from contextlib import nullcontext
 from functools import partial, reduce
@@ -24,6 +25,16 @@ Denoiser = Callable[[Tensor, float], Estimate]
 def schedule(backbone: Backbone, steps: int, frames: int, start: float = 1.0) -> list[float]:
     """The times of evenly spaced positions from `start` down to 0."""
     return [backbone.warp(start * (1 - step / steps), frames) for step in range(steps + 1)]
+
+
+def position(backbone: Backbone, frames: int, noisiness: float) -> float:
+    """Where in the schedule the latent has turned that share of the way from clean to noise."""
+
+    def past(thousandths: int) -> bool:
+        alpha, sigma = backbone.scales(backbone.warp(thousandths / 1000, frames))
+        return math.atan2(sigma, alpha) >= noisiness * math.pi / 2
+
+    return bisect_left(range(1000), True, lo=1, key=past) / 1000
 
 
 class Told(NamedTuple):

@@ -1,162 +1,193 @@
-"""From a cue to the decoder's audio: targets, a start, guided sampling, a decode."""
+"""From a cue to the decoder's audio: the frames to make, the windows that make them in turn, a decode."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
+import soxr
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from engine.controls import steering
 from engine.controls.control import Canvas
-from engine.cue import Cue
-from engine.errors import CueLatchError
-from engine.models.backbone import Backbone, randn, seeded, stated_window
+from engine.cue import MAX_SECONDS, MIN_SECONDS, Cue
+from engine.models.backbone import Backbone, seeded
 from engine.palette.adapter import Palette
 from engine.palette.contours import contours, is_tune
-from engine.palette.lanes import lane_signals
-from engine.palette.signals import SIZES, without
 from engine.prompts import natural_fall
-from engine.sampling.guidance import Guided
+from engine.retiming import Rows
+from engine.sampling.context import Given
 from engine.sampling.readers import Reader
-from engine.sampling.recipes import Recipe, Rough
+from engine.sampling.recipes import Recipe
 from engine.sampling.register import register
-from engine.sampling.sampler import Told, prompted, sample, schedule
+from engine.sampling.sampler import position
+from engine.sampling.window import Method, Window, sampled_frames
+
+CONTEXT = 2.0  # seconds that a window sees on each side of what it makes
+AHEAD = 0.5  # seconds at the end of a window that the next one makes again
+JOIN = 0.06  # seconds over which one rendering gives way to another
 
 
 class Batch(NamedTuple):
     audio: Tensor  # [takes, audio channels, samples]
     latent: Tensor  # of that audio
     effort: Tensor | float  # how far guidance moved it
+    first: int  # the frame of the take at which both start
 
 
-def sampled_frames(backbone: Backbone, recipe: Recipe, frames: int) -> int:
-    """The length of the latent that holds `frames` of sound."""
-    return max(frames, recipe.window) if recipe.window else backbone.latent_frames(frames)
+class Span(NamedTuple):
+    """A window's frames, counted on past both ends of a loop."""
+
+    start: int
+    stop: int
+    settles: range
 
 
 class Plan:
-    """All that the takes of one cue have in common."""
+    """All that the takes of one cue have in common.
+
+    A loop is made a whole number of frames long and played at `rate`, so its lanes are stretched to suit.
+    """
 
     def __init__(
         self, backbone: Backbone, read: Reader, recipe: Recipe, cue: Cue, palette: Palette | None = None
     ) -> None:
-        self.backbone, self.read, self.recipe, self.cue = backbone, read, recipe, cue
-        canvas = _canvas(backbone, cue)
+        self.method, self.cue = Method(backbone, read, recipe, palette), cue
+        self.rate = float(backbone.rate)
+        needed = (cue.seconds + cue.tail) * backbone.rate / backbone.hop
+        frames = max(math.ceil(needed) + backbone.margin, backbone.min_frames)
+        if cue.loop:
+            frames = max(round(needed), 1)
+            self.rate = frames * backbone.hop * cue.rate / round(cue.seconds * cue.rate)
+        elif needed <= backbone.max_frames:  # a margin alone is not worth a second window
+            frames = min(frames, backbone.max_frames)
+        self.heard = _stretched(cue, self.rate / backbone.rate) if cue.loop else cue
+        fall = backbone.fall(cue.prompt) if cue.follow else 0.0
+        canvas = Canvas(
+            frames,
+            backbone.rate,
+            backbone.hop,
+            backbone.device,
+            natural_fall(cue.prompt) if fall is None else fall,
+        )
         with torch.no_grad():
-            self.canvas = replace(
-                canvas, contours=contours(cue, canvas, partial(register, backbone, cue.prompt))
-            )
-        self.frames = sampled_frames(backbone, recipe, self.canvas.frames)
-        self.controls = steering(cue)
-        usual = backbone.habits.cfg if cue.avoid and recipe.cfg == 1 else recipe.cfg  # 1 would ignore it
-        self.scale = usual if cue.text_scale is None else cue.text_scale
-        self.told = self._told(palette) if palette else None
-        self.steered = [control for control in self.controls.values() if recipe.terms.keys() & control.TERMS]
-        self.goals = {
-            name: (distance, cue.follow[control.LANE])
-            for control in self.steered
-            for name, distance in control.distances(cue, self.canvas).items()
-        }
-        # A lane followed at less than full strength starts from less of the rough sound.
-        starts = [
-            Rough(1 - (1 - rough.start) * min(cue.follow[self.controls[name].LANE], 1), rough.own_timbre)
-            for name, rough in recipe.rough.items()
-            if name in self.controls and self.controls[name].ROUGH
-        ]
-        self.rough = min(starts, key=lambda rough: rough.start, default=Rough(1.0, False))
+            found = contours(self.heard, canvas, partial(register, backbone, cue.prompt))
+        self.canvas = replace(canvas, contours=found)
+        first, last = (time * self.rate / backbone.hop for time in cue.redo or (0, math.inf))
+        self.free = range(math.floor(first), math.ceil(min(last, frames)))
+        if cue.redo and not cue.loop and cue.redo[1] >= cue.seconds + cue.tail:
+            self.free = range(self.free.start, frames)
+        self.spans = list(self._spans())
+        self.window = lru_cache(maxsize=1)(self._window)
 
     def drops_a_tune(self) -> bool:
         lanes = self.cue.follow.keys() & {"sketch", "notes"}
         return lanes == {"sketch"} and "pitch" not in self.canvas.contours and is_tune(self.cue, self.canvas)
 
-    def _told(self, palette: Palette) -> Told | None:
-        """Nothing, then the dynamics, then the timbre as well."""
-        cue, usual = self.cue, self.recipe.dynamics
-        whole = lane_signals(cue, self.canvas, cue.follow.keys() & self.recipe.adapted)
-        whole = F.pad(
-            without(whole, *SIZES.keys() - palette.knows).mT, (0, self.frames - whole.shape[1]), "replicate"
-        ).mT
-        dynamics = without(whole, "timbre")
-        steps = [(torch.full_like(whole, math.nan), 0.0)]
-        if dynamics.isfinite().any():
-            strength = max(
-                (cue.follow[lane] for lane in ("sketch", "brightness") if lane in cue.follow), default=1
-            )
-            steps.append((dynamics, usual * strength if cue.dynamics_scale is None else cue.dynamics_scale))
-        if "timbre" in cue.follow:
-            steps.append(
-                (whole, usual * cue.follow["timbre"] if cue.timbre_scale is None else cue.timbre_scale)
-            )
-        return Told(palette.adapter, steps) if len(steps) > 1 or palette.always else None
+    def _spans(self) -> Iterator[Span]:
+        backbone, _, recipe, _ = self.method
+        low, high = (-math.inf, math.inf) if self.cue.loop else (0, self.canvas.frames)
+        context = min(self.canvas.count(CONTEXT), backbone.max_frames // 4)
+        ahead, done = min(self.canvas.count(AHEAD), context), self.free.start
+        while done < self.free.stop:
+            start = int(max(done - context, low))
+            wanted = int(min(self.free.stop + context, high)) - start
+            fits = wanted <= backbone.max_frames
+            stop = int(min(start + sampled_frames(backbone, recipe, min(wanted, backbone.max_frames)), high))
+            settles = range(done, self.free.stop if fits else min(stop, self.free.stop) - ahead)
+            yield Span(start, stop, settles)
+            done = settles.stop
+
+    def _places(self, first: int, stop: int) -> Tensor:
+        return torch.arange(first, stop, device=self.canvas.device) % self.canvas.frames
+
+    def _window(self, span: Span) -> Window:
+        cue, whole = self.heard, self.canvas
+        frame, places = whole.hop / whole.rate, self._places(span.start, span.stop)
+        start, length = span.start * frame, len(places) * frame
+        contours = {name: contour[:, places] for name, contour in whole.contours.items()}
+        canvas = replace(whole, frames=len(places), contours=contours)
+        if cue.loop or len(places) < whole.frames:
+            rows = Rows.of(cue)
+            rows = rows.excerpt(start, length, cue.seconds if cue.loop else None).filling(rows)
+            seconds = length if cue.loop else min(max(cue.seconds - start, MIN_SECONDS), length)
+            cue = replace(cue, **vars(rows), seconds=seconds, takes=1, loop=False, redo=None)
+        if self.cue.loop:  # it never ends
+            return Window(self.method, cue, canvas, 2 * length, whole.frames)
+        return Window(self.method, cue, canvas, (whole.frames - span.start) * frame)
 
     @torch.no_grad()
     def sample(
         self, seeds: Sequence[int], progress: Callable[[float], None] = lambda fraction: None
     ) -> Batch:
-        backbone, recipe, cue, kept = self.backbone, self.recipe, self.cue, self.canvas.frames
+        backbone, whole = self.method.backbone, self.canvas
         generators = seeded(backbone.device, seeds)
-        seconds = kept * backbone.hop / backbone.rate
-        plain = prompted(
-            backbone, [cue.prompt] * len(seeds), cue.avoid, self.scale, seconds, self.frames, self.told
-        )
-        times = schedule(backbone, recipe.steps, self.frames, self.rough.start)
-        latent = randn([self.frames, backbone.channels], generators)
-        if self.rough.start < 1:
-            rough = self.rough_latent
-            if self.rough.own_timbre:  # what holds still in a latent is mostly its timbre
-                shift = (plain(latent, 1.0).clean - rough)[:, :kept].mean(1, keepdim=True)
-                rough = rough + F.pad(shift.expand(-1, kept, -1), (0, 0, 0, self.frames - kept))
-            alpha, sigma = backbone.scales(times[0])
-            latent = alpha * rough + sigma * latent
+        made = torch.zeros(len(seeds), whole.frames, backbone.channels, device=backbone.device)
+        settled = torch.zeros(1, whole.frames, 1, dtype=torch.bool, device=backbone.device)
+        effort: Tensor | float = 0.0
+        for number, span in enumerate(self.spans):
+            window, places = self.window(span), self._places(span.start, span.stop)
+            given = self._given(window, span, made[:, places], settled[:, places])
 
-        heard = sorted({name for control in self.steered for name in control.LISTENS})
-        guided = Guided(plain, backbone, self.read, self.goals, recipe, times, generators, kept, heard)
-        latent = sample(
-            backbone,
-            guided,
-            latent,
-            times,
-            generators,
-            eta=recipe.eta,
-            recurrence=recipe.recurrence,
-            recur_at=guided.chosen,
-            progress=progress,
-        )[:, :kept]
-        return Batch(backbone.decode(latent, generators), latent, guided.effort)
+            def report(fraction: float, done: int = number) -> None:
+                progress((done + fraction) / len(self.spans))
+
+            latent, moved = window.sample(generators, given, report)
+            made[:, places[: whole.frames]] = latent[:, : whole.frames]
+            settled[:, span.settles.start : span.settles.stop] = True
+            effort = effort + moved / len(self.spans)
+        reach = backbone.margin + (whole.count(JOIN) + 2) * (self.cue.loop or bool(self.cue.redo))
+        first, stop = self.free.start - reach, self.free.stop + reach
+        if not self.cue.loop:
+            first, stop = max(first, 0), min(stop, whole.frames)
+        latent = made[:, self._places(first, stop)]
+        return Batch(backbone.decode(latent, generators), latent, effort, first)
+
+    def _given(self, window: Window, span: Span, made: Tensor, settled: Tensor) -> Given | None:
+        """The source, under what earlier windows have settled."""
+        (backbone, *_), cue = self.method, self.cue
+        if not cue.source and span is self.spans[0]:
+            return None
+        rest, places = (0, 0, 0, window.frames - made.shape[1]), self._places(span.start, span.stop)
+        latent, freedom = made.new_zeros(1), made.new_ones(1, len(places), 1)
+        if cue.source:
+            latent = window.encoded(self._source[places.cpu().numpy()].reshape(-1, self._source.shape[2]))
+            varied = position(backbone, window.frames, 1.0 if cue.vary is None else _noisiness(cue.vary))
+            freedom[:, places < cue.source.seconds * self.rate / backbone.hop] = varied
+            freedom[:, (places < self.free.start) | (places >= self.free.stop)] = 0
+        settled = F.pad(settled, rest)
+        freedom = F.pad(freedom, rest, value=float(freedom.max()))
+        return Given(torch.where(settled, F.pad(made, rest), latent), freedom * ~settled)
 
     @cached_property
-    def rough_latent(self) -> Tensor:
-        """The lanes as a crude sound, and silence for the rest of the window."""
-        backbone, canvas = self.backbone, self.canvas
-        audio = np.zeros(canvas.frames * backbone.hop)
-        for control in self.controls.values():
-            audio = control.rough(self.cue, canvas, audio)
-        silence = min(self.frames - canvas.frames, 2 * backbone.margin + 1)
-        latent = backbone.encode(canvas.tensor(np.pad(audio, (0, silence * backbone.hop)))[None, None])
-        quiet = latent[:, -1 - min(silence, backbone.margin)]  # out of reach of both the sound and the edge
-        return torch.cat([latent, quiet.expand(1, self.frames - latent.shape[1], -1)], 1)
+    def _source(self) -> np.ndarray:
+        """[frames, samples, channels], at the model's rate."""
+        assert self.cue.source
+        audio, samples = self.cue.source.audio, self.canvas.frames * self.canvas.hop
+        if self.cue.source.rate != self.rate:
+            audio = soxr.resample(audio, self.cue.source.rate, self.rate)
+        audio = np.pad(audio[:samples], ((0, max(samples - len(audio), 0)), (0, 0)))
+        return audio.reshape(self.canvas.frames, self.canvas.hop, -1)
 
 
-def _canvas(backbone: Backbone, cue: Cue) -> Canvas:
-    needed = math.ceil((cue.seconds + cue.tail) * backbone.rate / backbone.hop)
-    if cue.seconds * backbone.rate > backbone.max_frames * backbone.hop:
-        raise CueLatchError(
-            f"The model {backbone.name} makes up to {stated_window(backbone)}, and this take lasts "
-            f"{cue.seconds:g} s; select less, or use --model built-in."
-        )
-    frames = min(max(needed + backbone.margin, backbone.min_frames), backbone.max_frames)
-    fall = backbone.fall(cue.prompt) if cue.follow else 0.0
-    return Canvas(
-        frames,
-        backbone.rate,
-        backbone.hop,
-        backbone.device,
-        natural_fall(cue.prompt) if fall is None else fall,
+def _noisiness(vary: float) -> float:
+    """From 0 to 1, as an angle from the clean latent to noise."""
+    return vary
+
+
+def _stretched(cue: Cue, factor: float) -> Cue:
+    sketch = cue.sketch and replace(cue.sketch, rate=round(cue.sketch.rate / factor))
+    return replace(
+        cue,
+        **vars(Rows.of(cue).stretched(factor)),
+        seconds=min(cue.seconds * factor, MAX_SECONDS),
+        takes=1,
+        redo=None,
+        sketch=sketch,
+        timbre=sketch if cue.timbre == cue.sketch else cue.timbre,
     )

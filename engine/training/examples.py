@@ -21,7 +21,7 @@ from engine.prompts import varied_prompts
 from engine.sampling.readers import head_input
 from engine.sampling.recipes import Recipe
 from engine.sampling.sampler import prompted, sample, schedule
-from engine.sampling.takes import sampled_frames
+from engine.sampling.window import sampled_frames
 
 Shard = dict[str, Tensor]  # inputs [stretches, steps, frames, size], times [stretches, steps], and features
 

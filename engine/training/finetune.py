@@ -25,7 +25,7 @@ from engine.preparation.shelf import find_adapter, find_profile
 from engine.prompts import varied_prompts
 from engine.sampling.recipes import Recipe, outline
 from engine.sampling.sampler import schedule
-from engine.sampling.takes import sampled_frames
+from engine.sampling.window import sampled_frames
 from engine.training import lessons
 from engine.training.lessons import Lesson, Source, draw_lesson, own_take
 from engine.training.loop import Course, Report, optimise

@@ -17,7 +17,7 @@ from engine.palette import signals
 from engine.palette.practice import TIES, dropped, roughened
 from engine.sampling.recipes import Recipe
 from engine.sampling.sampler import prompted, sample, schedule
-from engine.sampling.takes import sampled_frames
+from engine.sampling.window import sampled_frames
 from engine.training.data import dynamics
 
 FORMAT = 1

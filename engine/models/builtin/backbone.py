@@ -17,7 +17,9 @@ from engine.models.builtin.denoiser import TEXT_SIZE
 from engine.models.builtin.files import load_autoencoder, load_transformer, weight_hashes
 from engine.models.builtin.spectra import RATE, Spectra
 from engine.models.builtin.text import embed
+from engine.splice import splice
 
+PIECE, OVERLAP, REACH = 256, 3, 5  # frames that are decoded at once, that two pieces share, and around those
 FAMILIAR = 0.6  # the cosine to some known wording below which a prompt counts as unknown
 
 
@@ -30,7 +32,7 @@ class BuiltIn:
     hop = LATENT_HOP
     channels = CHANNELS
     audio_channels = 1
-    min_frames, max_frames, margin = 64, 2**20, 2
+    min_frames, max_frames, margin = 64, 448, 2
     fixed_window = distilled = False
     habits = Habits(steps=8, cfg=3.0, eta=0.4)
 
@@ -66,6 +68,21 @@ class BuiltIn:
             return self.autoencoder.encode(frames)
 
     def decode(self, latent: Tensor, generators: Sequence[torch.Generator]) -> Tensor:
+        """A long latent goes in pieces. Each has its own phases, so they are spliced where they meet."""
+        if latent.shape[1] <= self.max_frames:
+            return self._decode(latent, generators)
+        audio = latent.new_empty(len(latent), 1, latent.shape[1] * self.hop)
+        for start in range(0, latent.shape[1] - REACH - OVERLAP, PIECE):
+            first = max(start - REACH, 0)
+            piece = self._decode(latent[:, first : start + PIECE + OVERLAP + REACH], generators)
+            piece, join = piece[..., (start - first) * self.hop :], OVERLAP * self.hop
+            rest = audio[..., start * self.hop :]
+            if start:
+                piece[..., :join] = splice(rest[..., :join], piece[..., :join])
+            rest[..., : piece.shape[2]] = piece
+        return audio
+
+    def _decode(self, latent: Tensor, generators: Sequence[torch.Generator]) -> Tensor:
         with mixed_precision(self.device):
             frames = self.autoencoder.decode(latent)
         return self.spectra.synthesise(frames, randn([latent.shape[1] * self.hop], generators))[:, None]
