@@ -3,28 +3,27 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from engine.cue import LANES, Cue, Curve, Note, check_finite
+from engine.cue import LANES, Cue, check_finite
 from engine.errors import CueLatchError
+from engine.retiming import Rows
 
 if TYPE_CHECKING:
+    from bridge.changes import Replay
     from engine.recording import Recording
 
+OFF_BEAT = 0.01  # seconds by which a loop may miss a whole number of beats
 RANDOM_SEEDS = 1_000_000  # short enough to type, and exact in the 32-bit floats of some OSC clients
 
 
 @dataclass(frozen=True)
-class Lanes:
+class Lanes(Rows):
     """Times are seconds from the take's start."""
 
-    volume: Curve = ()
-    notes: tuple[Note, ...] = ()
-    hits: tuple[float, ...] = ()
-    beats: tuple[float, ...] = ()
-    brightness: Curve = ()
     sketch: Recording | None = None
     timbre: Recording | None = None
 
@@ -37,8 +36,9 @@ class Request:
     cue: Cue
     notices: tuple[str, ...] = ()
     plot: bool = False
-    position: float | None = None  # s on the DAW's timeline where it was performed
+    position: float | None = None  # s on the timeline where it starts
     performance: str | None = None  # the name of the file that holds that performance
+    replay: Replay | None = None  # where the cue counts on a seed to make an earlier take again
 
 
 def make_request(
@@ -51,7 +51,8 @@ def make_request(
     check_finite("The hits lane", asked.hits)
     check_finite("The grid lane", asked.beats)
     hits = tuple(time for time in asked.hits if 0 <= time < seconds)
-    beats = tuple(time for time in asked.beats if 0 <= time < seconds)
+    loop = bool(options.get("loop"))
+    beats = tuple(time for time in asked.beats if 0 <= time < seconds - OFF_BEAT * loop)
     if asked.hits and not hits:
         raise CueLatchError(f"None of the hits falls within the take, which runs from 0 to {seconds:g} s.")
     notices = []
@@ -63,12 +64,12 @@ def make_request(
         "volume": bool(asked.volume) or len({level for _, level in found.volume}) > 1,
         "notes": bool(notes),
         "hits": bool(hits),
-        "grid": bool(beats),
+        "grid": bool(beats or (loop and found.beats)),
         "sketch": bool(asked.sketch),
         "brightness": bool(asked.brightness),
         "timbre": bool(asked.timbre),
     }
-    follow = _followed([lane for lane in LANES if meant[lane]], options.get("follow"))
+    follow = followed({lane: 1.0 for lane in LANES if meant[lane]}, options.get("follow"))
     if "hits" in follow and not hits:  # drums exported on a melodic channel, or a rhythm tapped on a key
         hits = tuple(note.start for note in notes)
 
@@ -88,7 +89,26 @@ def make_request(
         timbre=asked.timbre,
         follow=follow,
     )
-    return Request(Cue(**settings), tuple(notices), bool(options.get("plot")))
+    if loop and settings.pop("tail", 0):
+        notices.append("A loop has no tail: its end rings into its start.")
+    cue = Cue(**settings)
+    if loop and "grid" in cue.follow:
+        _check_whole_beats(cue.beats, seconds)
+    return Request(cue, tuple(notices), bool(options.get("plot")), options.get("start"))
+
+
+def _check_whole_beats(beats: Sequence[float], seconds: float) -> None:
+    """The step from the last beat round to the first must be like those beside it."""
+    paces = [later - time for time, later in pairwise(beats)]
+    if not paces:
+        return
+    beside, join = (paces[0], paces[-1]), seconds + beats[0] - beats[-1]
+    leeway = OFF_BEAT + 2 * (max(paces[-2:]) - min(paces[-2:]))  # a ramp goes on
+    if not min(beside) - leeway <= join <= max(beside) + leeway:
+        raise CueLatchError(
+            f"A loop on the grid must last whole beats, and {seconds:g} s would stumble at the join; "
+            f"select whole bars, or {seconds + paces[-1] - join:.4f} s."
+        )
 
 
 def expect_notes(request: Request, found: Lanes, complaint: str) -> Request:
@@ -100,10 +120,11 @@ def expect_notes(request: Request, found: Lanes, complaint: str) -> Request:
     return replace(request, notices=(*request.notices, f"No notes are followed: {complaint}."))
 
 
-def _followed(meant: list[str], listed: Mapping[str, float] | None) -> dict[str, float]:
+def followed(meant: Mapping[str, float], listed: Mapping[str, float] | None) -> dict[str, float]:
     """A list from the user is the whole list; "auto" in it stands for the lanes that would steer anyway."""
     named = dict({"auto": 1.0} if listed is None else listed)
-    strengths = {**dict.fromkeys(meant, named.pop("auto", 0.0)), **named}
+    auto = named.pop("auto", 0.0)
+    strengths = {**{lane: auto * usual for lane, usual in meant.items()}, **named}
     return {lane: strength for lane, strength in strengths.items() if strength != 0}
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +42,11 @@ def _follow(text: str) -> dict[str, float]:
         if lane != "none":
             strengths[lane] = float(strength) if equals else 1.0
     return strengths
+
+
+def _part(text: str) -> tuple[float, float]:
+    start, end = re.split(r"(?<![eE])[-\N{EN DASH}]", text)
+    return float(start), float(end)
 
 
 @dataclass(frozen=True)
@@ -116,8 +122,28 @@ TAKE_OPTIONS = (
     Option("tail", float, "S", "seconds", "seconds added after the selection, to ring out (default 0)"),
     Option("plot", _switch, "", "1 or 0", "draw asked against heard in a PNG beside each take"),
 )
+LOOP = Option("loop", _switch, "", "1 or 0", "a loop with no seam, on the grid if there is a tempo")
+CHANGE_OPTIONS = (
+    Option("from", Path, "TAKE", "a path", "a take to make again, vary, repair or extend, or any recording"),
+    Option("from-start", float, "S", "seconds", "where in that file the new take starts (default 0)"),
+    Option("from-seconds", float, "S", "seconds", "how much of it counts; a longer take extends that"),
+    Option("vary", float, "AMOUNT", "a number", "how far to move from it, from 0 to 1"),
+    Option("redo", _part, "A-B", "seconds such as 1.5-3", "make only the part from A to B seconds anew"),
+)
+START = Option(
+    "start", float, "S", "seconds", "where the selection starts on the file's timeline (default 0)"
+)
 CLIENT_OPTIONS = {
-    option.name: option for option in LANE_OPTIONS + SOUND_OPTIONS + PALETTE_OPTIONS + TAKE_OPTIONS
+    option.name: option
+    for option in (
+        *LANE_OPTIONS,
+        *SOUND_OPTIONS,
+        *PALETTE_OPTIONS,
+        *TAKE_OPTIONS,
+        *CHANGE_OPTIONS,
+        LOOP,
+        START,
+    )
 }
 
 
@@ -135,7 +161,7 @@ def add_options(parser: argparse._ActionsContainer, options: Iterable[Option]) -
         if option.shape:
             parser.add_argument(f"--{option.name}", type=option.parse, metavar=option.shape, help=option.help)
         else:
-            parser.add_argument(f"--{option.name}", action="store_true", help=option.help)
+            parser.add_argument(f"--{option.name}", action="store_true", default=None, help=option.help)
 
 
 def add_model_options(parser: argparse._ActionsContainer) -> None:

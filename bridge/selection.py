@@ -6,10 +6,23 @@ import argparse
 import re
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 
-from bridge.lanes import Lanes, Request, expect_notes, make_request
-from bridge.options import LANE_OPTIONS, PALETTE_OPTIONS, SKETCH_SPAN, SOUND_OPTIONS, Option, add_options
+from bridge.changes import changed_request
+from bridge.lanes import Lanes, Request, expect_notes
+from bridge.options import (
+    CHANGE_OPTIONS,
+    LANE_OPTIONS,
+    LOOP,
+    PALETTE_OPTIONS,
+    SKETCH_SPAN,
+    SOUND_OPTIONS,
+    START,
+    Option,
+    add_options,
+)
+from bridge.origin import Origin, read_origin
 from bridge.readers.curves import read_curve
 from bridge.readers.performance import SLIVER, last_sound, performed_lanes
 from bridge.readers.sounds import read_sounds
@@ -44,7 +57,7 @@ WHERE = (
     Option(
         "track", str, "NAME|N", "text", "its track, by name or from 1; in MIDI only those with notes count"
     ),
-    Option("start", float, "S", "seconds", "where the selection starts on the file's timeline (default 0)"),
+    START,
     Option("seconds", float, "S", "seconds", "its length (default: as selected, to the lanes' end, or 8)"),
     Option("bars", _bars, "A-B", "bars such as 5-8", "select bars A to B, with B included"),
 )
@@ -66,8 +79,11 @@ DRAWN = (
 
 def add_selection_options(parser: argparse.ArgumentParser) -> None:
     add_options(parser.add_argument_group("where"), WHERE)
-    add_options(parser.add_argument_group("lanes (times count from the take's start)"), DRAWN + LANE_OPTIONS)
+    add_options(
+        parser.add_argument_group("lanes (times count from the take's start)"), (*DRAWN, *LANE_OPTIONS, LOOP)
+    )
     add_options(parser.add_argument_group("recordings"), SOUND_OPTIONS + PALETTE_OPTIONS)
+    add_options(parser.add_argument_group("from an earlier take"), CHANGE_OPTIONS)
 
 
 def read_request(prompt: str, args: argparse.Namespace) -> Request:
@@ -83,10 +99,35 @@ def read_request(prompt: str, args: argparse.Namespace) -> Request:
     if not args.bpm and (args.bars or args.start):
         raise CueLatchError("--bars and --start need a timeline; add --midi, --project or --bpm.")
     start, length = _span(args, Timeline(args.bpm) if args.bpm else Timeline())
+    origin = read_origin(vars(args), length)
+    length = length or (origin.seconds if origin else None)
     asked = asked.with_sounds(read_sounds(vars(args), length))
     seconds = length or _drawn_length(asked)
     check_seconds(seconds)
-    return make_request(prompt, seconds, Lanes(), _with_grid(asked, args, start, seconds), vars(args))
+    if args.loop and args.bpm and not length:
+        seconds = _to_bar_line(Timeline(args.bpm), start, seconds)
+    return _request(prompt, origin, start, seconds, Lanes(), asked, args)
+
+
+def _request(
+    prompt: str,
+    origin: Origin | None,
+    start: float,
+    seconds: float,
+    found: Lanes,
+    asked: Lanes,
+    args: argparse.Namespace,
+) -> Request:
+    if args.bpm:
+        asked = replace(asked, beats=Timeline(args.bpm).beats(start, seconds))
+    return changed_request(
+        origin, prompt, seconds, found, asked, {**vars(args), "start": start or args.start}
+    )
+
+
+def _to_bar_line(timeline: Timeline, start: float, seconds: float) -> float:
+    ends = (timeline.bar_time(bar) - start for bar in count(1))
+    return round(next(end for end in ends if end >= seconds - SLIVER), 9)
 
 
 def _from_file(prompt: str, args: argparse.Namespace, asked: Lanes) -> Request:
@@ -97,8 +138,12 @@ def _from_file(prompt: str, args: argparse.Namespace, asked: Lanes) -> Request:
         _check_length("The saved time selection", saved[1])
         notices.append(f"This is the saved time selection, from {saved[0]:g} to {sum(saved):g} s.")
     start, length = saved or _span(args, track.timeline)
+    origin = read_origin(vars(args), length)
+    length = length or (origin.seconds if origin else None)
     asked = asked.with_sounds(read_sounds(vars(args), length))
     seconds = length or (asked.sketch.seconds if asked.sketch else _track_length(args, track, start, asked))
+    if args.loop and not length:
+        seconds = _to_bar_line(Timeline(args.bpm) if args.bpm else track.timeline, start, seconds)
     where = f"from {start:g} to {start + seconds:g} s of {source}"
     unread = notices_within(track.notices, start, seconds)
 
@@ -112,7 +157,7 @@ def _from_file(prompt: str, args: argparse.Namespace, asked: Lanes) -> Request:
     if args.markers or ((args.follow or {}).get("hits") and not (asked.hits or found.hits or found.notes)):
         asked = replace(asked, hits=asked.hits + markers)
 
-    request = make_request(prompt, seconds, found, _with_grid(asked, args, start, seconds), vars(args))
+    request = _request(prompt, origin, start, seconds, found, asked, args)
     explained = any(notice.hides_notes and notice.touches(start, seconds) for notice in track.notices)
     if args.midi or (last_sound(track.channels) and not explained):
         request = expect_notes(request, found, f"the track has no notes {where}")
@@ -131,10 +176,6 @@ def _read_track(args: argparse.Namespace) -> Track:
     from bridge.readers.midi_file import read_midi
 
     return read_midi(args.midi, args.track)
-
-
-def _with_grid(asked: Lanes, args: argparse.Namespace, start: float, seconds: float) -> Lanes:
-    return replace(asked, beats=Timeline(args.bpm).beats(start, seconds)) if args.bpm else asked
 
 
 def _saved_span(args: argparse.Namespace, track: Track) -> tuple[float, float] | None:

@@ -2,34 +2,31 @@
 
 from __future__ import annotations
 
-import io
 import json
 import math
 import os
-import struct
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
 import soundfile
 
 from bridge.lanes import Request
-from engine.cue import RECORDINGS, Cue
+from bridge.records import FORMAT, as_json, cue_fields, recorded_cue
+from bridge.take_files import plot_path, publish, record_path
+from bridge.wave_file import as_wav
+from engine.cue import Cue
 from engine.errors import CueLatchError
-from engine.files import explained, scratch_file, write_through, write_whole
-from engine.recording import Recording, read_recording
+from engine.files import explained, scratch_file, write_whole
 
 if TYPE_CHECKING:
     from engine.meters import Reading
     from engine.render import Renderer
 
-RECORD_FORMAT = 1
-BEXT = struct.Struct("<4sI256x32s50xQH254x")  # EBU Tech 3285: originator, time reference, version
 NAME_LENGTH = 48  # characters of the prompt
 
 
@@ -83,27 +80,16 @@ class Destination:
             yield path.with_stem(f"{path.stem}-{number}")
 
 
-def record_path(take: Path) -> Path:
-    return take.with_suffix(".json")
-
-
-def plot_path(take: Path) -> Path:
-    return take.with_suffix(".png")
-
-
-def recording_path(take: Path, lane: str) -> Path:
-    return take.with_suffix(f".{lane}.wav")
-
-
 def render_takes(
     renderer: Renderer, request: Request, destination: Destination, progress: Callable[[float], None]
 ) -> Iterator[Take]:
     """Render, then yield each take once its WAV and its record are on disk."""
+    if request.replay and not request.replay.suits(renderer.hashes, renderer.device):
+        request = request.replay.instead()
     cue = request.cue
     rendering = renderer.render(cue, progress)
     progress(1.0)
     notices = (*request.notices, *rendering.notices)
-    sounds = {lane: sound for lane in RECORDINGS for sound in cue.rows(lane)}
     shared = {
         "followed": cue.follow,
         "notices": notices,
@@ -113,44 +99,17 @@ def render_takes(
         "hashes": renderer.hashes,
         "position": request.position,
         "performance": request.performance,
-        "cue": {
-            **{field.name: getattr(cue, field.name) for field in fields(cue)},
-            "notes": [asdict(note) for note in cue.notes],
-            **{lane: sound.summary() for lane, sound in sounds.items()},
-        },
+        "cue": cue_fields(cue),
     }
-    recordings = {lane: as_wav(sound.audio, sound.rate) for lane, sound in sounds.items()}
+    recordings = {lane: as_wav(sound.audio, sound.rate) for lane, sound in cue.sounds().items()}
     for index, sound in enumerate(rendering.takes, 1):
         own = {"seed": sound.seed, "index": index, "count": cue.takes}
-        record = {"format": RECORD_FORMAT, "version": version("cuelatch"), **own, **shared}
-        wav = as_wav(sound.audio, sound.rate, request.position)
-        path = publish(wav, _as_json(record), recordings, destination.names(cue, sound.seed, index))
+        record = {"format": FORMAT, "version": version("cuelatch"), **own, **shared}
+        wav = as_wav(sound.audio, sound.rate, cue, request.position)
+        path = publish(wav, as_json(record), recordings, destination.names(cue, sound.seed, index))
         yield Take(
             path, len(sound.audio) / sound.rate, sound.seed, index, cue.takes, notices, request.position
         )
-
-
-def as_wav(audio: np.ndarray, rate: int, position: float | None = None) -> bytes:
-    """In memory, as libsndfile would not say why a write to disk failed. A position makes it a BWF."""
-    buffer = io.BytesIO()
-    soundfile.write(buffer, audio, rate, subtype="FLOAT", format="WAV")
-    if position is None or position < 0:  # a BWF cannot start before midnight
-        return buffer.getvalue()
-    stamp = BEXT.pack(b"bext", BEXT.size - 8, b"cuelatch", round(position * rate), 1)
-    chunks = buffer.getbuffer()[12:]
-    return b"".join([struct.pack("<4sI4s", b"RIFF", 4 + len(stamp) + len(chunks), b"WAVE"), stamp, chunks])
-
-
-def recorded_cue(take: Path, record: Mapping[str, Any]) -> Cue:
-    """The cue that made a take, from its record and the recordings beside it."""
-    sounds = {}
-    for lane in RECORDINGS:
-        if facts := record["cue"][lane]:
-            kept = read_recording(recording_path(take, lane))
-            sounds[lane] = Recording(kept.audio, kept.rate, facts["name"], facts["detune"])
-            if sounds[lane].digest != facts["digest"]:
-                raise CueLatchError(f"{kept.name} has been changed since the take was made.")
-    return Cue.from_dict({**record["cue"], **sounds})
 
 
 def score_take(path: Path, plot: bool) -> list[Reading]:
@@ -162,7 +121,7 @@ def score_take(path: Path, plot: bool) -> list[Reading]:
         record = json.loads(record_path(path).read_bytes())
     cue = recorded_cue(path, record)
     readings = measure(cue, audio, rate)
-    write_whole(record_path(path), _as_json({**record, "scores": scores_by_lane(readings)}))
+    write_whole(record_path(path), as_json({**record, "scores": scores_by_lane(readings)}))
     if plot:
         from bridge.plot import draw
 
@@ -178,45 +137,6 @@ def scores_by_lane(readings: list[Reading]) -> dict[str, dict[str, float | None]
         reading.lane: {name: float(x) if math.isfinite(x) else None for name, x in reading.scores.items()}
         for reading in readings
     }
-
-
-def publish(wav: bytes, record: bytes, recordings: Mapping[str, bytes], names: Iterator[Path]) -> Path:
-    """Put a whole take under the first free name. Creating the record claims a name against other writers."""
-    path = next(names)
-    with scratch_file(path) as scratch:
-        write_through(scratch, wav)
-        while _is_taken(path) or not _claim(record_path(path)):
-            path = next(names)
-        beside = {recording_path(path, lane): data for lane, data in recordings.items()}
-        beside[record_path(path)] = record
-        try:
-            for other, data in beside.items():
-                write_through(other, data)
-            scratch.replace(path)
-        except BaseException:
-            for other in beside:
-                other.unlink(missing_ok=True)
-            raise
-    return path
-
-
-def _is_taken(path: Path) -> bool:
-    family = [path, plot_path(path), *(recording_path(path, lane) for lane in RECORDINGS)]
-    return any(map(os.path.lexists, family))
-
-
-def _claim(path: Path) -> bool:
-    try:
-        path.touch(exist_ok=False)
-    except FileExistsError:
-        return False
-    return True
-
-
-def _as_json(record: dict[str, Any]) -> bytes:
-    """A line for each field, so that long lanes do not bury the rest."""
-    lines = (f'  "{name}": {json.dumps(value, ensure_ascii=False)}' for name, value in record.items())
-    return ("{\n" + ",\n".join(lines) + "\n}\n").encode(errors="replace")
 
 
 def name_words(prompt: str) -> str:

@@ -40,9 +40,9 @@ def write(path, data, real=engine.files.write_through):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     real(path, data)
 
-window = float(os.environ.get("WINDOW", 600))
 sys.modules["engine.render"] = types.SimpleNamespace(Renderer=Renderer)
-sys.modules["engine.models.backbone"] = types.SimpleNamespace(window_seconds=lambda _: window)
+import bridge.cli.perform
+bridge.cli.perform.MAX_SECONDS = float(os.environ.get("LONGEST", 600))
 engine.files.write_through = write
 bridge.scoring.Scorer.submit = lambda *_: None
 sys.exit(main())

@@ -134,8 +134,8 @@ def test_a_full_disk_holds_the_phrase_until_there_is_room_or_keeps_it_elsewhere(
     assert soundfile.read(rescued)[0].max() == approx(0.3, abs=0.01)
 
 
-def test_a_phrase_longer_than_the_model_can_render_goes_on_in_another_take(studio):
-    running = studio.perform("--speaker", "none", "--pause", 0.3, WINDOW=1)
+def test_a_phrase_longer_than_a_take_may_be_goes_on_in_another(studio):
+    running = studio.perform("--speaker", "none", "--pause", 0.3, LONGEST=1)
     studio.play(barks(0, length=1.3))
     lengths = [soundfile.info(running.take()[0]).duration for _ in range(2)]
     assert lengths == approx([1, 0.61], abs=SYNC)

@@ -125,8 +125,8 @@ def test_a_stable_audio_folder_is_prepared_and_becomes_the_default(
     assert (made.model, made.audio.shape) == (str(model), (9 * 44100, 2))
     assert not np.allclose(*made.audio.T)
     assert any(re.search(r"follows notes poorly \(.*built-in does better", line) for line in made.notices)
-    assert any("rest of the tail is silent" in line for line in made.notices) == (family != "sa3")
-    assert "makes up to" in refusal("render", "rain", "--seconds", 40, "-o", tmp_path)
+    assert made.audio[-4410:].any()  # past the window of all but sa3
+    assert render("--seconds", 1.3, "--loop").audio.shape == (round(1.3 * 44100), 2)
 
     prepared(cuelatch, "built-in")
     assert render("--seconds", 1).model == "built-in"

@@ -18,7 +18,7 @@ from test_transports import TcpClient
 
 from bridge.osc import link
 from bridge.osc.protocol import reply
-from bridge.takes import recorded_cue
+from bridge.records import recorded_cue
 from engine.errors import CueLatchError
 from engine.recording import Recording, read_recording
 
@@ -256,6 +256,6 @@ def test_an_engine_with_a_token_opens_no_file_and_takes_only_whole_recordings(re
             [(RATE, 4, 4, "out of place"), (RATE, 0, 6, "out of place"), (0, 0, 4, "sample rate must be")]
         ):
             client.send("cue/new", str(name), "dog", 1)
-            client.stream.send(reply("link/recording", name, "sketch", "a", rate, 0, offset, bytes(size)))
+            client.stream.send(reply("link/recording", name, "sketch", "a", rate, 1, 0, offset, bytes(size)))
             assert expected in client.outcome()[2]
     assert remote.engine.renderer.cues == []

@@ -152,14 +152,11 @@ def _perform(args: argparse.Namespace, request: Callable[[Performance], Request]
     cue = request(stage.source.rehearsal()).cue
     Destination(args.output).create()
 
-    from engine.models.backbone import window_seconds
     from engine.render import Renderer
 
     renderer = Renderer(args.model, args.device, args.adapter)
     renderer.render(cue, lambda fraction: None)  # pays for the first call, and for the prompt
-    longest = int(
-        min(MAX_SECONDS, window_seconds(renderer.backbone), MAX_TOTAL_SECONDS / cue.takes - cue.tail)
-    )
+    longest = int(min(MAX_SECONDS, MAX_TOTAL_SECONDS / cue.takes - cue.tail))
     scorer = stack.enter_context(closing(Scorer()))
     keeper = Keeper(args.output, cue.prompt, stage.source.suffix, console)
     session = Session(stage, keeper, console, renderer, request, scorer.submit, longest)

@@ -20,7 +20,13 @@ BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("prompt", metavar="PROMPT", help='the sound, such as "bowed cello"')
+    parser.add_argument(
+        "prompt",
+        nargs="?",
+        default="",
+        metavar="PROMPT",
+        help='the sound, such as "bowed cello"; optional with --from',
+    )
     parser.add_argument(
         "-o", "--output", default=".", metavar="FILE", help="a .wav file, or a folder (default: this one)"
     )
@@ -73,7 +79,8 @@ def _render(renderer: Renderer, request: Request, destination: Destination, quie
 
 
 def _score(take: Take, plot: bool, quiet: bool) -> dict[str, Any]:
-    from bridge.takes import plot_path, record_path, score_take, scores_by_lane
+    from bridge.take_files import plot_path, record_path
+    from bridge.takes import score_take, scores_by_lane
 
     readings = score_take(take.path, plot)
     if not quiet:

@@ -6,15 +6,17 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Any
 
-from bridge.lanes import Lanes, Request, expect_notes, make_request
+from bridge.changes import changed_request
+from bridge.lanes import Lanes, Request, expect_notes
 from bridge.options import client_setting
+from bridge.origin import Origin
 from bridge.osc.link import Arrivals
 from bridge.osc.protocol import Message
 from bridge.readers.midi_events import Channel, Event, Key, play
 from bridge.readers.performance import performed_lanes
-from bridge.readers.sounds import read_client_sounds
+from bridge.readers.sounds import FILES, read_client_files
 from bridge.readers.timeline import Timeline
-from engine.cue import RECORDINGS, Note, check_range, check_rows, check_seconds
+from engine.cue import Note, check_range, check_rows, check_seconds
 from engine.errors import CueLatchError
 from engine.recording import Recording
 
@@ -38,7 +40,10 @@ class Draft:
             self._parts[lane].append(message.rows)
 
     def request(self, prompt: str, seconds: float, local: bool) -> Request:
-        check_seconds(seconds)
+        if seconds or "from" not in self._options:
+            check_seconds(seconds)
+        sounds, origin = self._files(seconds, local)
+        seconds = seconds or (origin.seconds if origin else 0.0)
         events = [_event(*row) for row in self._rows("midi")]
         notes = [Note(*row) for row in self._rows("notes")]
         keys = [Key(note.start, note.end, note.end, note.pitch, note.velocity) for note in notes]
@@ -53,23 +58,23 @@ class Draft:
             hits=tuple(time for (time,) in self._rows("hits")),
             beats=tuple(time for (time,) in self._rows("beats")),
             brightness=tuple(self._rows("brightness")),
-        ).with_sounds(self._sounds(seconds, local))
+        ).with_sounds(sounds)
         if bpm := self._options.get("bpm"):
             asked = replace(asked, beats=Timeline(bpm).beats(0.0, seconds))
-        request = make_request(prompt, seconds, found, asked, self._options)
+        request = changed_request(origin, prompt, seconds, found, asked, self._options)
         if keys or any(event.strikes for event in events):
             return expect_notes(request, found, f"none of the notes falls from 0 to {seconds:g} s")
         return request
 
-    def _sounds(self, seconds: float, local: bool) -> dict[str, Recording]:
+    def _files(self, seconds: float, local: bool) -> tuple[dict[str, Recording], Origin | None]:
         if local:
-            return read_client_sounds(self._options, seconds)
+            return read_client_files(self._options, seconds)
         sounds = self._arrivals.recordings()
-        if any(lane in self._options and lane not in sounds for lane in RECORDINGS):
+        if any(name in self._options and name not in sounds for name in FILES):
             raise CueLatchError(
                 "This bridge serves other machines and opens no recording; use a relay, with --remote."
             )
-        return sounds
+        return sounds, self._arrivals.origin(self._options)
 
     def _rows(self, lane: str) -> list[tuple[Any, ...]]:
         """Messages in time order, so that a jump split across two survives their swapping places."""

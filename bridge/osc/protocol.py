@@ -27,7 +27,7 @@ BUNDLE_HEADER = 16  # bytes of "#bundle" and its time tag
 # What each argument is. Any other is a number.
 TEXT = {"id", "prompt", "name", "version", "model", "device", "path", "text", "nonce", "proof", "kind"}
 WHOLE = {"count", "status", "data 1", "data 2", "protocol", "seed", "index", "track", "upper", "lower"}
-WHOLE |= {"rate", "offset"}
+WHOLE |= {"rate", "channels", "offset"}
 BLOB = {"bytes"}
 ANYTHING = {"setting"}
 
@@ -52,7 +52,11 @@ class Spec:
 
 REQUESTS = (
     Spec("ping", (), "asks for a pong"),
-    Spec("cue/new", ("id", "prompt", "seconds"), "opens a cue"),
+    Spec(
+        "cue/new",
+        ("id", "prompt", "seconds"),
+        "opens a cue; with `from`, an empty prompt and 0 s mean the original's",
+    ),
     Spec("cue/volume", ("id",), "adds points to the volume lane", row=("time", "dB")),
     Spec("cue/brightness", ("id",), "adds points to the brightness lane", row=("time", "Hz")),
     Spec("cue/notes", ("id",), "adds notes", row=("start", "end", "pitch", "velocity")),
@@ -113,13 +117,13 @@ LINK = (
     Spec("link/welcome", (), "the proof is right, and cues may follow"),
     Spec(
         "link/recording",
-        ("id", "kind", "name", "rate", "detune", "offset", "bytes"),
-        "the next part of a cue's `sketch` or `timbre`, as little-endian float32, ahead of `render`",
+        ("id", "kind", "name", "rate", "channels", "detune", "offset", "bytes"),
+        "ahead of `render`, the next part of a recording as little-endian float32, or of a record",
     ),
     Spec(
         "link/file",
         ("id", "kind", "bytes"),
-        "the next part of a take's `wav`, `record`, `sketch` or `timbre`, ahead of its `take`",
+        "the next part of a take's `wav`, `record`, `sketch`, `timbre` or `source`, ahead of its `take`",
     ),
 )
 _REPLIES = {spec.name: spec for spec in REPLIES + LINK}

@@ -23,8 +23,9 @@ from bridge.osc.stream import Stream
 from bridge.osc.transport import Send
 from bridge.osc.uploads import Uploads
 from bridge.places import PORT
-from bridge.takes import Destination, publish
-from engine.cue import RECORDINGS
+from bridge.take_files import publish
+from bridge.takes import Destination
+from engine.cue import SOUNDS
 from engine.errors import CueLatchError
 from engine.files import explained
 
@@ -153,7 +154,7 @@ class Relay:
         names = (self._destination.folder / f"{stem}{ending}.wav" for ending in endings)
         try:
             self._destination.create()
-            recordings = {lane: bytes(files[lane]) for lane in RECORDINGS if lane in files}
+            recordings = {lane: bytes(files[lane]) for lane in SOUNDS if lane in files}
             path = publish(bytes(files["wav"]), bytes(files["record"]), recordings, names)
         except CueLatchError as error:
             return reply("error", take.fields["id"], error)

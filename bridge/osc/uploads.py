@@ -6,13 +6,13 @@ from typing import Any
 
 from pythonosc.osc_message import OscMessage
 
-from bridge.options import SOUND_OPTIONS, client_setting
+from bridge.options import CHANGE_OPTIONS, SOUND_OPTIONS, client_setting
 from bridge.osc import link, protocol
-from bridge.readers.sounds import read_client_sounds
+from bridge.readers.sounds import read_client_files
 from engine.cue import check_seconds
 from engine.errors import CueLatchError
 
-NAMES = {option.name for option in SOUND_OPTIONS}
+NAMES = {"tail", *(option.name for option in SOUND_OPTIONS + CHANGE_OPTIONS)}
 WATCHED = {f"{protocol.PREFIX}cue/{name}" for name in ("new", "set", "render")}
 
 
@@ -38,14 +38,14 @@ class Uploads:
             return []
         if self._sent or not self._header:
             return []
-        sounds = read_client_sounds(self._options, self._header[1])
+        sounds, origin = read_client_files(self._options, self._header[1])
         self._sent = True
-        cue_id = message.fields["id"]
-        return [part for lane, sound in sounds.items() for part in link.recording_parts(cue_id, lane, sound)]
+        return list(link.upload(message.fields["id"], sounds, origin))
 
     def _note(self, fields: dict[str, Any]) -> None:
         if "prompt" in fields:
-            check_seconds(fields["seconds"])
+            if fields["seconds"]:
+                check_seconds(fields["seconds"])
             header = fields["prompt"], fields["seconds"]
             if self._header not in (None, header):  # the id now names another cue
                 self._options, self._seen, self._sent = {}, set(), False

@@ -17,7 +17,7 @@ from bridge.lanes import Lanes
 from bridge.perform import devices
 from bridge.perform.gate import FRAME, Gate
 from bridge.perform.source import Moment, Performance, Unplugged, bar
-from bridge.takes import as_wav
+from bridge.wave_file import as_wav
 from engine.cue import check_range
 from engine.recording import Recording, usable_rate
 

@@ -5,21 +5,26 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from bridge.origin import Origin, read_origin
 from engine.cue import MAX_SECONDS, MIN_SECONDS, RECORDINGS, check_range
 from engine.errors import CueLatchError
 
 if TYPE_CHECKING:
     from engine.recording import Recording
 
+FILES = (*RECORDINGS, "from")  # the options that name one
 SILENT = 1e-4  # peak; 16-bit dither lies below it
 
 
-def read_client_sounds(options: Mapping[str, Any], seconds: float) -> dict[str, Recording]:
+def read_client_files(
+    options: Mapping[str, Any], seconds: float
+) -> tuple[dict[str, Recording], Origin | None]:
     """For a client on this machine, which cannot know the folder that the bridge runs in."""
-    for lane in RECORDINGS:
-        if (path := options.get(lane)) and not path.is_absolute():
-            raise CueLatchError(f"The {lane} option takes a full path, not {str(path)!r:.200}.")
-    return read_sounds(options, seconds)
+    for name in FILES:
+        if (path := options.get(name)) and not path.is_absolute():
+            raise CueLatchError(f"The {name} option takes a full path, not {str(path)!r:.200}.")
+    origin = read_origin(options, seconds)
+    return read_sounds(options, seconds or (origin.seconds if origin else None)), origin
 
 
 def read_sounds(options: Mapping[str, Any], seconds: float | None) -> dict[str, Recording]:

@@ -1,0 +1,135 @@
+"""What a take inherits from its origin: the prompt, the options, and each lane that is not given anew."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from bridge.lanes import Lanes, Request, followed, make_request
+from bridge.origin import Origin
+from engine.cue import LANES, Cue, Curve, Note
+from engine.retiming import Rows, running_on, value_at
+
+STEERING = ("avoid", "recipe", "literal", "transpose", "text_scale", "dynamics_scale", "timbre_scale")
+OUTPUT = ("raw", "tail", "rate", "channels")
+CLOSE = 0.002  # in seconds or semitones, and a tenth of the dB: what rounding in a DAW may cost
+
+
+def inherited(
+    origin: Origin,
+    prompt: str,
+    seconds: float,
+    found: Lanes,
+    asked: Lanes,
+    options: Mapping[str, Any],
+    keeps_seed: bool,
+) -> Request:
+    given = {name: value for name, value in options.items() if value is not None}
+    if not (old := origin.cue):
+        assert origin.sound
+        form = {"rate": origin.sound.rate, "channels": origin.sound.audio.shape[1]}
+        return make_request(prompt, seconds, found, asked, form | given)
+    settings = {name: getattr(old, name) for name in (*STEERING, *OUTPUT, *["seed"] * keeps_seed)}
+    settings["loop"] = old.loop and not origin.start and seconds == old.seconds
+    if given.get("loop"):
+        del settings["tail"]
+    if origin.record and isinstance(position := origin.record.get("position"), (int, float)):
+        settings["start"] = position + origin.start
+    settings |= given
+
+    before = carried(origin, seconds)
+    drawn = () if _is_played(before.volume) else before.volume
+    tapped = found.notes and before.hits == tuple(sorted({note.start for note in before.notes}))
+    found = Lanes(
+        volume=found.volume or before.volume,
+        notes=found.notes or before.notes,
+        hits=found.hits or (() if asked.hits or tapped else before.hits),
+        beats=found.beats or before.beats,
+    )
+    asked = replace(
+        asked,
+        volume=asked.volume or drawn,
+        brightness=asked.brightness or before.brightness,
+        sketch=asked.sketch or before.sketch,
+        timbre=asked.timbre or before.timbre,
+    )
+    prompt = prompt.strip() or old.prompt
+    cue = make_request(prompt, seconds, found, asked, settings | {"follow": None, "loop": False}).cue
+    new = {lane for lane in cue.follow if not _alike(cue, before, lane)}
+    if (asked.beats or given.get("loop")) and cue.beats:
+        new.add("grid")
+    usual = {
+        lane: old.follow.get(lane, 1.0)
+        for lane in LANES
+        if lane in new or (lane in old.follow and (cue.rows(lane) or (lane == "hits" and tapped)))
+    }
+    request = make_request(
+        prompt, seconds, found, asked, settings | {"follow": followed(usual, given.get("follow"))}
+    )
+    repeats = [lane for lane in ("notes", "hits", "sketch") if lane in request.cue.follow.keys() - new]
+    if repeats and seconds > origin.seconds + CLOSE:
+        notice = f"Past {origin.seconds:g} s the original's {' and '.join(repeats)} come round again."
+        request = replace(request, notices=(*request.notices, notice))
+    return request
+
+
+def carried(origin: Origin, seconds: float) -> Lanes:
+    """The origin's lanes over `seconds`. Past their end, what is played repeats and the rest holds."""
+    old, start, kept = origin.cue, origin.start, origin.seconds
+    assert old
+    rows, sketch = Rows.of(old), old.sketch
+    if not start and seconds == old.seconds == kept:
+        return Lanes(**vars(rows), sketch=sketch, timbre=old.timbre)
+    rows, period = rows.excerpt(start, min(kept, seconds)), None
+    if seconds > kept + CLOSE:
+        beats = running_on(rows.beats, kept)
+        period = max(beats[-1] - beats[0], kept) if len(beats) > 1 else kept  # whole beats
+        if old.follow.keys() & {"notes", "hits", "sketch"}:
+            rows = replace(rows.excerpt(0, seconds, period), beats=rows.beats)
+        rows = replace(rows, beats=tuple(t for t in running_on(rows.beats, seconds) if t < seconds - CLOSE))
+    if sketch:
+        sketch = sketch.excerpt(start, min(kept, seconds), period or seconds, seconds)
+    return Lanes(**vars(rows), sketch=sketch, timbre=sketch if old.timbre == old.sketch else old.timbre)
+
+
+def same_steering(cue: Cue, origin: Origin) -> bool:
+    """Whether the cue asks the model for what the origin did."""
+    old, before = origin.cue, carried(origin, cue.seconds)
+    assert old
+    settings = all(getattr(cue, name) == getattr(old, name) for name in ("prompt", *STEERING))
+    kept = {lane: pull for lane, pull in old.follow.items() if _held(before, lane)}
+    return settings and cue.follow == kept and all(_alike(cue, before, lane) for lane in cue.follow)
+
+
+def _held(lanes: Lanes | Cue, lane: str) -> Any:
+    return getattr(lanes, "beats" if lane == "grid" else lane)
+
+
+def _alike(cue: Cue, before: Lanes, lane: str) -> bool:
+    ours, theirs = _held(cue, lane), _held(before, lane)
+    if ours == theirs or not (ours and theirs) or lane in ("sketch", "timbre"):
+        return ours == theirs
+    if lane in ("volume", "brightness"):
+        times = [cue.seconds * (step + 0.5) / 997 for step in range(997)]
+        return all(abs(value_at(ours, time) - value_at(theirs, time)) < 50 * CLOSE for time in times)
+    if lane == "notes":
+        ours, theirs = (
+            [x for note in notes for x in (note.start, note.end, note.pitch, *_bends(note))]
+            for notes in (ours, theirs)
+        )
+    return len(ours) == len(theirs) and all(abs(a - b) < CLOSE for a, b in zip(ours, theirs, strict=True))
+
+
+def _bends(note: Note) -> list[float]:
+    """Just after its start, and at each change from then on."""
+    early = [value for time, value in note.bend if time <= note.start + CLOSE]
+    later = (point for point in note.bend if note.start + CLOSE < point[0] < note.end)
+    return [early[-1] if early else 0.0, *(x for point in later for x in point)]
+
+
+def _is_played(volume: Curve) -> bool:
+    """Velocities and controllers make steps, and a drawn lane makes slopes or one level."""
+    steps = all(time == later or level == then for (time, level), (later, then) in pairwise(volume))
+    return steps and len({level for _, level in volume}) > 1
