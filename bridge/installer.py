@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import hashlib
 import json
 import re
-import shlex
 import shutil
-import subprocess
 import sys
 from contextlib import suppress
 from importlib.metadata import files, version
@@ -19,9 +18,11 @@ from bridge.osc.link import read_token
 from bridge.osc.mailbox import create_mailbox
 from bridge.osc.relay import parse_address
 from bridge.places import BRIDGE_OPTIONS
+from bridge.receipts import Receipt, discard_receipt, keep_receipt
 from engine.cue import check_range
 from engine.errors import CueLatchError
 from engine.files import explained, read_limited, write_whole
+from engine.shell import command_line
 
 SOURCES = Path(__file__).parents[1]  # the checkout, or site-packages
 LUA_MODULE = Path(__file__).parent / "lua" / "cuelatch.lua"
@@ -29,24 +30,36 @@ HOME_MARK = b'"@CUELATCH_HOME@"'  # Ardour keeps a script's code but not its pat
 MANIFEST = "installed.txt"
 
 
-def install(daw: Daw, root: Path, args: argparse.Namespace) -> None:
+def option_words(args: argparse.Namespace) -> list[str]:
+    given = ((name.replace("_", "-"), getattr(args, name)) for name in BRIDGE_OPTIONS)
+    return [word for name, x in given if x for word in (f"--{name}", str(x))]
+
+
+def install(daw: Daw, root: Path, given: argparse.Namespace, args: argparse.Namespace) -> None:
+    """`given` holds the options as typed, and `args` has the settings filled in.
+
+    The scripts start the bridge with the port and mailbox at which they look for it. Other settings are
+    left for the bridge to read, so that a change to them needs no new install.
+    """
     check_range("The port", args.port, 1, 65_535)
     if args.remote:  # a fault shows now, not when a DAW starts the relay out of sight
         parse_address(args.remote)
         read_token(args.token_file)
     elif args.token_file:
         raise CueLatchError("The scripts use --token-file only together with --remote.")
+    pinned = argparse.Namespace(**vars(given) | {"port": args.port, "mailbox": args.mailbox})
+    command = [_program(), "serve", *option_words(pinned)]
     folder = root / daw.scripts
     home = folder / daw.home
     before = _installed(daw, root)
     with explained(f"install in {folder}"):
         sources = _sources(daw)
-        for name in [*sources, *(Path(daw.home, name) for name in _extras(daw, args))]:
+        for name in [*sources, *(Path(daw.home, name) for name in _extras(daw, command, args))]:
             if (folder / name).exists() and folder / name not in before:
                 raise CueLatchError(f"{folder / name} was not put there by cuelatch; move it away first.")
         create_mailbox(args.mailbox)
         home.mkdir(parents=True, exist_ok=True)  # both must exist to have short names on Windows
-        contents = {home / name: data for name, data in _extras(daw, args).items()}
+        contents = {home / name: data for name, data in _extras(daw, command, args).items()}
         for name, data in sources.items():
             contents[folder / name] = data.replace(HOME_MARK, _lua(_for_lua(home)).encode())
         _note(daw, root, before | set(contents))  # first, so that an install cut short can be removed
@@ -54,6 +67,10 @@ def install(daw: Daw, root: Path, args: argparse.Namespace) -> None:
             write_whole(path, data)
         _remove(before - set(contents), folder)
         _note(daw, root, set(contents))
+    receipt = Receipt(
+        daw.name, str(root), edition(daw), command[0], args.port, str(args.mailbox), option_words(given)
+    )
+    keep_receipt(receipt)
 
 
 def uninstall(daw: Daw, root: Path) -> int:
@@ -63,11 +80,20 @@ def uninstall(daw: Daw, root: Path) -> int:
     with explained(f"remove the scripts from {root / daw.scripts}"):
         _remove(installed, root / daw.scripts)
         _remove({_manifest(daw, root)}, _manifest(daw, root).parents[1])
+        discard_receipt(daw.name, root)
     return len(installed)
 
 
-def command_line(words: list[str]) -> str:
-    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+def missing_files(daw: Daw, root: Path) -> list[Path] | None:
+    """None where nothing is installed."""
+    installed = _installed(daw, root)
+    return sorted(path for path in installed if not path.is_file()) if installed else None
+
+
+def edition(daw: Daw) -> str:
+    """Changes whenever the scripts do, as the version does not between two commits."""
+    contents = sorted((name.as_posix(), data) for name, data in _sources(daw).items())
+    return hashlib.sha256(repr([version("cuelatch"), contents]).encode()).hexdigest()
 
 
 def _sources(daw: Daw) -> dict[Path, bytes]:
@@ -76,12 +102,12 @@ def _sources(daw: Daw) -> dict[Path, bytes]:
     wanted = [name for name in names if not any(part.startswith((".", "__pycache__")) for part in name.parts)]
     if not wanted:
         raise CueLatchError(f"This copy of cuelatch has no scripts for {daw.name}.")
-    return {name: (source / name).read_bytes() for name in wanted}
+    modules = LUA_MODULE.parent.glob("*.lua") if daw.lua else ()
+    paths = {name: source / name for name in wanted} | {Path(daw.home, path.name): path for path in modules}
+    return {name: path.read_bytes() for name, path in paths.items()}
 
 
-def _extras(daw: Daw, args: argparse.Namespace) -> dict[str, bytes]:
-    given = ((name.replace("_", "-"), getattr(args, name)) for name in BRIDGE_OPTIONS)
-    command = [_program(), "serve", *(word for name, x in given if x for word in (f"--{name}", str(x)))]
+def _extras(daw: Daw, command: list[str], args: argparse.Namespace) -> dict[str, bytes]:
     settings = {
         "version": version("cuelatch"),
         "port": args.port,
@@ -93,8 +119,7 @@ def _extras(daw: Daw, args: argparse.Namespace) -> dict[str, bytes]:
         return {"settings.json": json.dumps(settings, indent=2).encode()}
     lines = "".join(f"  {name} = {_lua(value)},\n" for name, value in settings.items())
     table = f"-- Written by cuelatch install.\nreturn {{\n{lines}}}\n"
-    modules = {path.name: path.read_bytes() for path in LUA_MODULE.parent.glob("*.lua")}
-    return {"cuelatch_settings.lua": table.encode(), **modules}
+    return {"cuelatch_settings.lua": table.encode()}
 
 
 def _program() -> str:

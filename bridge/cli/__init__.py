@@ -6,6 +6,7 @@ All of them are imported to build the help, so they import anything heavy inside
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import pkgutil
 import re
@@ -14,7 +15,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from bridge.places import settle_model_options
 from engine.errors import CueLatchError
+from engine.settings import read_settings
 
 DESCRIPTION = "Generated audio that follows the session: volume lanes, MIDI notes, hits and the tempo grid."
 
@@ -36,8 +39,11 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    _print_any_text()
     try:
         args = build_parser().parse_args(_attach_negatives(sys.argv[1:] if argv is None else argv))
+        if "device" in args and "mailbox" not in args:  # a bridge's options are settled by its commands
+            settle_model_options(args, read_settings())
         args.run(args)
         sys.stdout.flush()
     except CueLatchError as error:
@@ -49,6 +55,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     return 0
+
+
+def _print_any_text() -> None:
+    """On Windows, output to a file or a pipe would be in a code page that lacks most letters."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
 def _attach_negatives(words: Sequence[str]) -> list[str]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import math
-import shlex
 import shutil
 import sys
 from collections import Counter
@@ -17,6 +16,7 @@ from typing import TYPE_CHECKING
 from engine.cue import check_range
 from engine.errors import CueLatchError
 from engine.files import explained, scratch_file, write_whole
+from engine.shell import command_line
 
 if TYPE_CHECKING:
     from engine.models.backbone import Backbone
@@ -35,7 +35,7 @@ DISTILLED = (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", nargs="?", type=Path, metavar="FOLDER", help="your sounds (default: the model's own takes)")
-    add("--model", metavar="MODEL", help="the model to adapt (default: the last one prepared, or built-in)")
+    add("--model", metavar="MODEL", help="the model to adapt (default: as set, or built-in)")
     add("-o", "--output", type=Path, metavar="FILE", help="a new file (default: FOLDER's name.safetensors)")
     add("--captions", type=Path, metavar="TABLE", help="CSV or TSV of file names and captions")
     add("--list", action="store_true", help="only print each file's caption, as a table for --captions")
@@ -162,10 +162,10 @@ def _own_places(backbone: Backbone) -> Sequence[Path]:
 def _deliver(palette: Palette, backbone: Backbone, output: Path | None) -> None:
     from engine.palette.adapter import save_palette
 
-    model = shlex.quote(backbone.name)
+    model = command_line([backbone.name])
     if output:
         save_palette(path := _unused(output), palette, backbone.hashes)
-        print(f"The adapter is in {path}\nUse it with: --model {model} --adapter {shlex.quote(str(path))}")
+        print(f"The adapter is in {path}\nUse it with: --model {model} --adapter {command_line([str(path)])}")
         return
     path = _own_places(backbone)[0]
     if path.exists():

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+from copy import copy
 
-from bridge.places import add_bridge_options, full_path, settle_bridge_options
+from bridge.places import add_bridge_options, full_model, full_path, settle_bridge_options
+from engine.shell import command_line
 
 HELP = "put the scripts for REAPER, Live or Ardour in place"
 
@@ -31,9 +33,11 @@ def run(args: argparse.Namespace) -> None:
         print(f"Removed {installer.uninstall(daw, root)} files from {root / daw.scripts}.")
         return
     mailbox = ["--mailbox", str(args.mailbox)] if args.mailbox else []
-    stop = installer.command_line(["cuelatch", "serve", "--stop", *mailbox])
+    stop = command_line(["cuelatch", "serve", "--stop", *mailbox])
+    args.model = args.model and full_model(args.model)
+    given = copy(args)
     settle_bridge_options(args)
-    installer.install(daw, root, args)
+    installer.install(daw, root, given, args)
     print(f"Installed the {daw.name} scripts in {root / daw.scripts}. Next:")
     first = f"Run `{stop}`: the bridge that is running keeps its old options."
     for number, step in enumerate([first] * in_use(args.mailbox) + list(daw.steps), 1):

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bridge.options import some_of
+from bridge.places import full_model
 from engine.cue import RECIPES, check_range
 from engine.errors import CueLatchError
+from engine.settings import set_default_model
 
 if TYPE_CHECKING:
     from engine.preparation.prepare import Order
@@ -81,13 +83,13 @@ def run(args: argparse.Namespace) -> None:
 
     from engine.preparation.shelf import note_prepared
 
-    folder = Path(args.model).expanduser()
-    model = str(folder.resolve()) if args.model != "built-in" and folder.is_dir() else args.model
+    model = full_model(args.model)
     if prepared := carry_out(model, order, args.device, shared=args.heads):
         heads, complete = prepared
-        make_default = complete and not args.keep_default
-        note_prepared(model, heads, make_default)
-        if make_default:
+        note_prepared(model, heads)
+        if complete and not args.keep_default:
+            if adapter := set_default_model(model):
+                print(f"The adapter {adapter} was the last model's, so its setting is now a comment.")
             print(
                 f"{model} is now the default model. A bridge that is running keeps its own until restarted."
             )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -214,4 +215,5 @@ def _commit(folder: Path, profile: Profile, places: Sequence[Path]) -> None:
     write_profile(folder, profile)
     for path in folder.glob(HEAD_FILES):
         if path.name not in profile.heads:
-            path.unlink()
+            with suppress(OSError):  # Windows keeps a file that is open; the next run removes it
+                path.unlink()

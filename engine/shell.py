@@ -1,0 +1,11 @@
+"""Commands as people paste them."""
+
+from __future__ import annotations
+
+import shlex
+import subprocess
+import sys
+
+
+def command_line(words: list[str]) -> str:
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
