@@ -27,7 +27,11 @@ BATCH = 128
 def _fetch(name: str) -> Path:
     if path := cached(REPOSITORY, name, REVISION) or download(REPOSITORY, name, REVISION):
         return path
-    raise CueLatchError(f"The hub has no {name} of the text encoder {REPOSITORY}; check HF_ENDPOINT.")
+    raise not_on_the_hub(name)
+
+
+def not_on_the_hub(name: str) -> CueLatchError:
+    return CueLatchError(f"The hub has no {name} of the text encoder {REPOSITORY}; check HF_ENDPOINT.")
 
 
 class SentenceEncoder:
