@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import hashlib
 import json
+import os
 import re
 import shutil
 import sys
@@ -48,6 +49,8 @@ def install(daw: Daw, root: Path, given: argparse.Namespace, args: argparse.Name
     elif args.token_file:
         raise CueLatchError("The scripts use --token-file only together with --remote.")
     pinned = argparse.Namespace(**vars(given) | {"port": args.port, "mailbox": args.mailbox})
+    if os.environ.get("CUELATCH_DATA"):  # which a DAW may not see
+        pinned.takes_dir = args.takes_dir
     command = [_program(), "serve", *option_words(pinned)]
     folder = root / daw.scripts
     home = folder / daw.home

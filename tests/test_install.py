@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from conftest import ROOT
 
 from bridge.daws import DAWS, usual_folder
 
@@ -58,6 +59,28 @@ def test_lives_settings_hold_a_command_that_runs(cuelatch, root):
     settings = json.loads((root / "Remote Scripts/cuelatch/settings.json").read_bytes())
     assert settings["port"] == 9317
     assert b"usage: cuelatch serve" in subprocess.check_output([*settings["command"], "--help"])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the name is not allowed")
+def test_a_path_stays_text_in_lives_settings_and_a_model_gets_its_full_path(cuelatch, root, monkeypatch):
+    (model := root / "'\"; $(x) `y` \\ \n雨").mkdir()
+    monkeypatch.chdir(root)
+    assert cuelatch("install", "live", "--path", root, "--model", model.name).code == 0
+    settings = json.loads((root / "Remote Scripts/cuelatch/settings.json").read_text("ascii"))
+    words = (
+        subprocess.check_output(f"printf '%s|' {settings['command_line']}", shell=True).decode().split("|")
+    )
+    assert words[:-1] == settings["command"]
+    assert settings["command"][-2:] == ["--model", str(model)]
+
+
+@pytest.mark.parametrize("daw", DAWS)
+def test_every_script_is_installed(cuelatch, tmp_path, daw):
+    assert cuelatch("install", daw, "--path", tmp_path).code == 0
+    source, folder = ROOT / DAWS[daw].source, tmp_path / DAWS[daw].scripts
+    scripts = [path.relative_to(source) for kind in ("*.lua", "*.py") for path in source.rglob(kind)]
+    assert scripts
+    assert all(b"@CUELATCH_HOME@" not in (folder / name).read_bytes() for name in scripts)
 
 
 def test_only_what_was_installed_is_replaced_or_removed(cuelatch, refusal, root, sources):

@@ -143,6 +143,9 @@ def test_every_command_with_a_device_takes_the_one_that_is_set(file, monkeypatch
 
 
 def test_the_bridge_and_the_scripts_agree(file, cuelatch, monkeypatch):
+    monkeypatch.delenv("CUELATCH_DATA")
+    monkeypatch.setattr("platformdirs.user_config_path", lambda *_: file.parent)
+    monkeypatch.setattr("platformdirs.user_data_dir", lambda *_, **__: str(file.parent))
     mail, takes = file.with_name("mail"), file.with_name("out")
     file.write_text(f"port = 9411\nmailbox = {mail}\ntakes-dir = {takes}\ndevice = cpu")
     assert cuelatch("install", "live", "--path", file.parent).code == 0
