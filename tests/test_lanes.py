@@ -23,6 +23,9 @@ SWELL = [[0, -30], [1.5, -12.5], [4, 0]]
     [
         ("0:-30,1.5:-12.5,4:0", SWELL),
         ("4:0, 0:-30dB, 1.5s:\N{MINUS SIGN}12.5,", SWELL),
+        ("0:-30 1,5:-12,5 4:0", SWELL),
+        ("0:-30; 1,5:-12,5; 4:0", SWELL),
+        ("0:-30,1500ms:-12.5, 4 s:0 dB", SWELL),
         ("-1:-30,4:0", [[-1, -30], [4, 0]]),
         ("2:0,2:-20,0:0", [[0, 0], [2, 0], [2, -20]]),
         ("-6", [[0, -6]]),
@@ -47,6 +50,11 @@ def test_a_curve_as_typed(lanes, text, points):
         "db,note,time\n-30,start,0\n-12.5,,1.5\n0,peak,4\n",
         "time_ms,level\n0,-30 dB\n1500,-12.5 dB\n4000,+0 dB\n",
         ",time,db\n0,0,-30\n1,1.5,-12.5\n2,4,0\n",
+        "time (ms),level\n0,-30\n1.5 s,-12.5\n4000 ms,0\n",
+        "Zeit (ms);Pegel\n0;-30\n1500;-12,5\n4000;0\n",
+        "dB,at\n-30,0\n-12.5,1.5\n0,4\n",
+        "time (min:sec),dB\n0:00,-30\n0:01.5,-12.5\n0:04,0\n",
+        "time,dB\r0.000,-30\r1.500,-12.5\r4.000,0\r",
         "0:00,-30\n0:01.5,-12.5\n0:00:04,0\n",
     ],
 )
@@ -66,12 +74,28 @@ def test_a_table_as_people_save_it(tmp_path, lanes, table):
         (b"time,db\n0,-30\n1,5,-12,5\n", "Line 3"),
         (b"1,0,-30\n2,4,0\n", "head those time and dB"),
         (b"time,db\n", "no rows"),
+        (b"0 dB,0 s\n-6 dB,4 s\n", "Line 1"),
+        (b"time (ms);dB\n500;-30\n1.500;0\n", "whether '1.500'"),
+        (b"time (min),dB\n0,-30\n1,0\n", "'time (min)'"),
+        (b"beat,dB\n0,-30\n1,0\n", "'beat'"),
+        (b"time,volume %\n0,5\n1,20\n", "is not in dB"),
         ("0,-30\n".encode("utf-16"), "UTF-8"),
     ],
 )
 def test_a_faulty_table_names_the_cause(tmp_path, refusal, table, expected):
     (tmp_path / "swell.csv").write_bytes(table)
     assert expected in refusal("lanes", "--volume", tmp_path / "swell.csv")
+
+
+def test_brightness_in_thousands(tmp_path, lanes, refusal):
+    sweep = [[0, 20_000], [4, 500]]
+    assert lanes("--brightness", "0:20k,4:0.5kHz")["brightness"] == sweep
+    (path := tmp_path / "sweep.csv").write_text("time,kHz\n0,20\n4,0.5\n")
+    assert lanes("--brightness", path)["brightness"] == sweep
+    path.write_text("time,Hz\n0,440.000\n")
+    assert lanes("--brightness", path)["brightness"] == [[0, 440]]
+    path.write_text('time,Hz\n0,"20,000"\n4,500\n')
+    assert "decimals or thousands" in refusal("lanes", "--brightness", path)
 
 
 @given(
