@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from bridge.readers.midi_events import Event, play
-from bridge.readers.midi_file import read_midi
 from bridge.readers.performance import performed_lanes
 from bridge.readers.timeline import Timeline
 from engine.cue import Cue
@@ -295,6 +294,10 @@ ODDITIES = {
     "short time signature": smf("00 ff5802 0402" + NOTE + END),
     "name that is not UTF-8": smf("00 ff0302 83ff" + NOTE + END),
     "running status and velocity 0": smf("60 903c64 60 3c00" + END),
+    "running status across a SysEx": smf("60 903c64 30 f002 41f7 30 3c00" + END),
+    "running status across a meta event": smf("60 903c64 30 ff0101 41 30 3c00" + END),
+    "clock and song position from a cable": smf("00 f8 00 f20102" + NOTE + END),
+    "short tempo": smf("00 ff5101 07" + NOTE + END),
     "no end of track": smf(NOTE),
     "padding in the track": smf(NOTE + END + "000000"),
     "padding after the file": smf() + b"\x1a" * 50,
@@ -325,7 +328,9 @@ def test_tempo_sets_the_beats_of_an_smpte_file(tmp_path, lanes):
         (smf()[:10], "damaged"),
         (smf()[:-6], "damaged"),
         (smf(division="0000"), "damaged"),
-        (smf("00 3c64" + END), "damaged"),
+        (smf("00 3c64" + END), "belongs to no event"),
+        (smf("ff" * 400 + NOTE + END), "too large"),
+        (smf("00 ff01 7f 41"), "middle of a track"),
     ],
 )
 def test_a_broken_file_is_named(tmp_path, refusal, data, expected):
@@ -357,8 +362,8 @@ def played_by_mido(path):
 
 @pytest.mark.skipif(not REAL_MIDI.is_dir(), reason="needs ../shared/real-files")
 @pytest.mark.parametrize("path", sorted(REAL_MIDI.glob("*.mid")), ids=lambda path: path.stem)
-def test_real_files_agree_with_midos_playback(path, lanes):
-    read_midi(path, "1")  # teaches mido to pass over a bad key signature
+def test_real_files_agree_with_midos_playback(path, lanes, monkeypatch):
+    monkeypatch.setattr(mido.midifiles.meta.MetaSpec_key_signature, "decode", lambda *_: None)  # one is bad
     tracks = list(played_by_mido(path))
     for number in {1, len(tracks) // 2 + 1, len(tracks)}:
         read, strikes = lanes("--midi", path, "--track", number), tracks[number - 1]

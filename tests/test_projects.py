@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pytest import approx
 from sessions import Clip, Session, Track, example, real_file
 
-from bridge.readers.envelope import Envelope, Point, Volume, gain_to_db
+from bridge.readers.envelope import Envelope, Point, gain_to_db, trace
 from bridge.readers.midi_file import read_midi
 from bridge.readers.project import read_project
 from bridge.readers.timeline import Timeline
@@ -166,7 +166,7 @@ def test_a_traced_lane_keeps_to_the_curve(nodes):
         Point(x, gain, handles=(1 / 3, 0.05 + a, 2 / 3, 0.05 + b))
         for x, (_, gain, a, b) in zip(xs, nodes, strict=True)
     )
-    lane = Volume(lambda time: gain_to_db(envelope.at(time)), envelope.corners, xs[-1]).lane(0.5, 9)
+    lane = trace(lambda time: gain_to_db(envelope.at(time)), envelope.corners(0.5, 9.5), 0.5, 9)
     times = np.linspace(0, 9, 300)
     exact = [gain_to_db(envelope.at(0.5 + time)) for time in times]
     assert np.interp(times, *zip(*lane, strict=True)) == approx(exact, abs=0.1)

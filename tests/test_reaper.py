@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pytest import approx
 from sessions import as_rpp, block, example, real_file, rpp_project
 
+from bridge.readers.project import read_project
 from bridge.readers.reaper import blocks
 
 # C for a quarter note and then E for one, in a source of four.
@@ -156,6 +159,29 @@ def test_fader_scaling_draws_lines_in_fader_travel(read):
     assert levels(found, 0, 2, 4) == db(1e-5, 3.981 * (half**3 + half**6) / 2, 1)
 
 
+@given(st.permutations(range(9)), st.floats(0, 7))
+def test_a_selection_is_part_of_the_whole_curve_in_any_order_of_points(tmp_path_factory, order, start):
+    points = [f"PT {n} {0.2 + n * 7 % 5 / 4} 5" for n in order]
+    path = tmp_path_factory.getbasetemp() / "curve.rpp"
+    path.write_text(rpp_project(block("TRACK", block("VOLENV2", *points))))
+    volume, times = read_project(path, None).volume, np.linspace(0, 1, 30)
+    whole, part = ({"volume": volume.lane(*span)} for span in ((0, 8), (start, 1)))
+    assert levels(whole, *range(9)) == db(*(0.2 + n * 7 % 5 / 4 for n in range(9)))
+    assert levels(part, *times) == approx(levels(whole, *(start + times)), abs=0.1)
+
+
+def test_overlapping_automation_items_multiply(read):
+    pool = block("POOLEDENV", "ID 3", "SRCLEN 2", "PPT 0 0.25 0 0")
+    items = (f"POOLEDENVINST 3 {span}" for span in ("0 3", "1 0.5", "2 2"))
+    found = read(block("VOLENV2", *items), project=[pool])
+    assert levels(found, 0.5, 1.25, 1.75, 2.5, 3.5) == db(0.5, 0.25, 0.5, 0.25, 0.5)
+
+
+def test_tempo_points_too_close_to_tell_apart_are_a_jump(read):
+    tempo = block("TEMPOENVEX", "PT 0 100 0", "PT 1e-320 60 1 262148")
+    assert read(project=[tempo])["beats"] == [0, 1, 2, 3]
+
+
 def test_envelopes_add_unless_bypassed_or_untouched(read):
     halved = block("VOLENV", "ACT 1 -1", "PT 0 0.5 0")
     assert levels(read(halved, block("VOLENV2", "PT 0 1 0", "PT 4 0.5 0")), 0, 4) == db(0.5, 0.25)
@@ -231,10 +257,14 @@ def test_files_as_people_save_them(tmp_path, lanes, change):
     [
         (block("TRACK", item(source("E 0 90 3c"))), "'E 0 90 3c' is not a MIDI event"),
         (block("TRACK", item(source(*EVENTS), at="nan")), "field 1 of POSITION cannot be 'nan'"),
+        (
+            block("TRACK", block("VOLENV2", "PT 0 0.5", "PT 1 0,5")),
+            "a.rpp is damaged: field 2 of PT cannot be '0,5'",
+        ),
         ("<A\n" * 101 + ">\n" * 101, "limit of 100 levels"),
         ("A" * 1_000_000, "limit of 1 MB"),
     ],
-    ids=["event", "number", "depth", "size"],
+    ids=["event", "number", "point", "depth", "size"],
 )
 def test_bad_files_are_refused(tmp_path, refusal, monkeypatch, inside, cause):
     monkeypatch.setattr(blocks, "MAX_BYTES", 1_000_000)

@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from bridge.readers.midi_events import SILENCE_DB
-from engine.cue import DB_RANGE, Curve, check_rows
+from engine.cue import DB_RANGE, MAX_ROWS, Curve, check_rows
 
 TOLERANCE = 0.02  # dB between a traced lane and the host's curve
 FINEST = 0.001  # s between traced points
+BRIEF = 0.02  # s; a shorter stretch, as in recorded automation, is probed at two places only
 BESIDE = 1e-7  # s from a corner at which each side of it is read
 
 Handles = tuple[float, float, float, float]  # x1, y1, x2, y2 of a cubic Bezier
@@ -77,44 +77,46 @@ def gain_to_db(gain: float) -> float:
     return max(20 * math.log10(gain), SILENCE_DB) if gain > 0 else SILENCE_DB
 
 
-@dataclass(frozen=True)
-class Volume:
+class Volume(NamedTuple):
     """A track's volume automation, in seconds on the project's timeline."""
 
-    level: Callable[[float], float]  # dB
-    corners: Callable[[float, float], Iterable[float]]  # where, between two times, it may turn or jump
+    lane: Callable[[float, float], Curve]  # of a start and a length
     end: float  # it holds still from here on
 
-    def lane(self, start: float, seconds: float) -> Curve:
-        """Straight lines in dB that keep to the host's curve, with times from `start`."""
-        inside = {round(time - start, 6): time for time in self.corners(start, start + seconds)}
-        edges = {**inside, 0.0: start, round(seconds, 6): start + seconds}
-        points: list[tuple[float, float]] = []
-        for since, until in pairwise(sorted(edges.values())):
-            first, last = self._read(since + BESIDE, since), self._read(until - BESIDE, until)
-            for time, level in (first, *self._between(first, last), last):
-                point = round(time - start, 6), round(level, 3) + 0.0
-                if points and points[-1][0] == point[0] and abs(points[-1][1] - point[1]) < TOLERANCE:
-                    continue
-                if len(points) > 1 and points[-2][1] == points[-1][1] == point[1]:
-                    points.pop()
-                points.append(point)
-            check_rows("volume", len(points))
-        return tuple(points)
 
-    def _read(self, time: float, label: float) -> tuple[float, float]:
-        return label, min(max(self.level(time), SILENCE_DB), DB_RANGE[1])
+def trace(level: Callable[[float], float], corners: Iterable[float], start: float, seconds: float) -> Curve:
+    """Straight lines that keep to `level` (dB), which may turn or jump at `corners`. Times from `start`."""
 
-    def _between(self, a: tuple[float, float], b: tuple[float, float]) -> list[tuple[float, float]]:
-        if b[0] - a[0] <= FINEST:
-            return []
-        shares = (0.5, 0.1, 0.3, 0.7, 0.9)
-        times = [a[0] + share * (b[0] - a[0]) for share in shares]
-        misses = (
-            self._read(time, time)[1] - a[1] - share * (b[1] - a[1])
-            for time, share in zip(times, shares, strict=True)
-        )
-        if all(abs(miss) <= TOLERANCE for miss in misses):
-            return []
-        middle = self._read(times[0], times[0])
-        return [*self._between(a, middle), middle, *self._between(middle, b)]
+    def read(time: float) -> float:
+        return min(max(level(time), SILENCE_DB), DB_RANGE[1])
+
+    times = list(islice(corners, MAX_ROWS + 1))
+    check_rows("volume", len(times))
+    edges = {round(time - start, 6): time for time in times} | {
+        0.0: start,
+        round(seconds, 6): start + seconds,
+    }
+    points: list[tuple[float, float]] = []
+    for since, until in pairwise(sorted(edges.values())):
+        first, last = (since, read(since + BESIDE)), (until, read(until - BESIDE))
+        for time, value in (first, *_between(read, first, last), last):
+            point = round(time - start, 6), round(value, 3) + 0.0
+            if points and points[-1][0] == point[0] and abs(points[-1][1] - point[1]) < TOLERANCE:
+                continue
+            if len(points) > 1 and points[-2][1] == points[-1][1] == point[1]:
+                points.pop()
+            points.append(point)
+        check_rows("volume", len(points))
+    return tuple(points)
+
+
+def _between(
+    read: Callable[[float], float], a: tuple[float, float], b: tuple[float, float]
+) -> list[tuple[float, float]]:
+    span, rise = b[0] - a[0], b[1] - a[1]
+    if span > FINEST:
+        for share in (0.3, 0.7) if span < BRIEF else (0.5, 0.1, 0.3, 0.7, 0.9):
+            if abs(read(a[0] + share * span) - a[1] - share * rise) > TOLERANCE:
+                middle = a[0] + span / 2, read(a[0] + span / 2)
+                return [*_between(read, a, middle), middle, *_between(read, middle, b)]
+    return []

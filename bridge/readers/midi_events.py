@@ -6,6 +6,7 @@ import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import NamedTuple
 
 NOTE_OFF, NOTE_ON, CONTROL, BEND = 0x80, 0x90, 0xB0, 0xE0
@@ -15,6 +16,7 @@ SOUND_OFF, RESET, NOTES_OFF = 120, 121, 123
 BEND_RANGE, FINE_TUNING, COARSE_TUNING = (0, 0), (0, 1), (0, 2)
 RESET_CONTROLS = {EXPRESSION: 127, PEDAL: 0, RPN_HIGH: 127, RPN_LOW: 127}
 
+MAX_EVENTS = 1_000_000  # on one track, with its loops unrolled
 DRUM_CHANNEL = 9
 SHORTEST = 0.01  # s; a trigger of no length is still an attack
 SILENCE_DB = -100.0
@@ -37,7 +39,7 @@ class Event(NamedTuple):
         return self.status & 0xF0 in (NOTE_ON, NOTE_OFF) and not self.strikes
 
 
-@dataclass
+@dataclass(slots=True)
 class Key:
     """One press of a key. It is `released`, and may then ring under the pedal until it is `damped`."""
 
@@ -68,7 +70,7 @@ def play(events: Iterable[Event], end: float) -> list[Channel]:
     Those under a pedal that is never lifted are damped at infinity, so they ring through any selection.
     """
     by_number = defaultdict(list)
-    for event in sorted(events, key=lambda event: event.time):
+    for event in sorted(events, key=itemgetter(0)):
         by_number[event.status & 0x0F].append(event)
     return [_Player(own, number == DRUM_CHANNEL).play(end) for number, own in sorted(by_number.items())]
 
@@ -84,20 +86,22 @@ class _Player:
         self.controls = {VOLUME: 100, **RESET_CONTROLS}
         self.parameters = {BEND_RANGE: [2, 0], FINE_TUNING: [64, 0], COARSE_TUNING: [64, 0]}
         self.wheel = 0.0
-        self.missing_offs = Counter(event.first for event in events if event.strikes)
-        self.missing_offs.subtract(event.first for event in events if event.releases)
+        keyed = [event for event in events if event.status & 0xF0 in (NOTE_ON, NOTE_OFF)]
+        self.missing_offs = Counter(event.first for event in keyed if event.strikes)
+        self.missing_offs.subtract(Counter(event.first for event in keyed if not event.strikes))
 
     def play(self, end: float) -> Channel:
         for event in self.events:
-            if event.strikes:
+            time, status, first, second = event
+            if status & 0xF0 == CONTROL:
+                self.control(time, first, second)
+            elif status & 0xF0 == BEND:
+                self.wheel = (second * 128 + first) / 8192 - 1
+                self.retune(time)
+            elif event.strikes:
                 self.strike(event)
             elif event.releases:
-                self.release(event.time, event.first)
-            elif event.status & 0xF0 == CONTROL:
-                self.control(event.time, event.first, event.second)
-            elif event.status & 0xF0 == BEND:
-                self.wheel = (event.second * 128 + event.first) / 8192 - 1
-                self.retune(event.time)
+                self.release(time, first)
         self.release_all(end, struck_before=math.inf)
         self.control(math.inf, PEDAL, 0)
         self.channel.end = end

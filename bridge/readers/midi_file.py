@@ -2,143 +2,122 @@
 
 from __future__ import annotations
 
-import io
-import struct
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import accumulate
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import mido
-from mido.midifiles import meta
-
-from bridge.readers.midi_events import DRUM_CHANNEL, Event, play
+from bridge.readers.midi_chunks import META, Song, messages, read_song
+from bridge.readers.midi_events import (
+    BEND,
+    CONTROL,
+    DRUM_CHANNEL,
+    MAX_EVENTS,
+    NOTE_OFF,
+    NOTE_ON,
+    Event,
+    play,
+)
 from bridge.readers.timeline import Timeline
-from bridge.readers.tracks import Track, choose_track
+from bridge.readers.tracks import Track, choose_track, printable
+from bridge.readers.values import reading
 from engine.errors import CueLatchError
-from engine.files import read_limited
 
-MAX_BYTES = 16_000_000
-END_OF_TRACK = b"\xff\x2f\x00"
-CHANNEL_MESSAGES = ("note_on", "note_off", "control_change", "pitchwheel")
-
-# mido refuses a file for one bad key signature or SMPTE offset, and drops the delta time of a meta event that
-# it does not know. Have it keep every kind that is not needed here as plain bytes.
-for _kind in set(range(256)) - {*range(0x01, 0x08), 0x21, 0x2F, 0x51, 0x58}:
-    meta.add_meta_spec(type(f"MetaSpec_{_kind}", (meta.MetaSpec_sequencer_specific,), {"type_byte": _kind}))
+NAME, MARKER, CUE_POINT, PORT, TEMPO, METER = 0x03, 0x06, 0x07, 0x21, 0x51, 0x58
+SIZES = {NAME: 0, MARKER: 0, CUE_POINT: 0, PORT: 0, TEMPO: 3, METER: 2}  # the fewest bytes that each needs
+SHORTEST_BEAT = 6  # as a power of two: a 64th note
 
 
-class MetaSpec_time_signature(meta.MetaSpec_time_signature):  # mido takes the event's name from the class
-    """Some programs leave out the two bytes about the metronome."""
+class _Chunk(NamedTuple):
+    """What is needed of every chunk. Only those that are played are read again, for their events."""
 
-    def decode(self, message: Any, data: list[int]) -> None:
-        super().decode(message, [*data, 0, 0, 0, 0])
+    body: bytes
+    metas: list[tuple[int, int, bytes]]  # tick, kind, data
+    channels: set[int]  # that have notes
+    events: int
+    end: int
+
+    def first(self, wanted: int) -> bytes:
+        return next((data for _, kind, data in self.metas if kind == wanted), b"")
+
+    @property
+    def port(self) -> int:
+        return int.from_bytes(self.first(PORT)[:1], "big")
 
 
-meta.add_meta_spec(MetaSpec_time_signature)
-
-
-@dataclass(frozen=True)
-class _Part:
+class _Part(NamedTuple):
     """What a user calls a track: a chunk that holds notes, or one channel of a type 0 file."""
 
     name: str
-    chunk: int
-    channels: frozenset[int]
+    chunk: _Chunk
+    channels: set[int]
 
 
 def read_midi(path: Path, wanted: str | None) -> Track:
     """The track that `wanted` names or numbers; it may be left out where there is no choice."""
-    song = _open(path)
-    parts = list(_parts(song))
+    with reading(path):
+        song = read_song(path)
+        chunks = [_survey(body, path) for body in song.chunks]
+    parts = list(_parts(song, chunks))
     if parts or wanted is not None:
-        part = parts[choose_track([part.name for part in parts], wanted, path.name)]
+        name, own, channels = parts[choose_track([part.name for part in parts], wanted, path.name)]
     else:  # a tempo map or controllers alone
-        part = _Part("", 0, frozenset(range(16)))
+        name, own, channels = "", chunks[0], set(range(16))
+    if song.kind == 2:  # its tracks are separate songs
+        chunks = [own]
+    # DAWs export every track on one channel, so another track's controllers count only if it has no notes.
+    port = own.port
+    sources = [chunk for chunk in chunks if chunk is own or (not chunk.channels and chunk.port == port)]
+    _check_events(sum(chunk.events for chunk in sources), path)
 
-    chunks = [song.tracks[part.chunk]] if song.type == 2 else song.tracks  # type 2 tracks are separate songs
-    timeline = Timeline()
+    timeline, markers = Timeline(), []
 
     def seconds(tick: int) -> float:
-        if song.ticks_per_beat > 0:
-            return timeline.time(tick / song.ticks_per_beat)
-        frames, ticks_per_frame = -(song.ticks_per_beat >> 8), song.ticks_per_beat & 0xFF
+        if song.division > 0:
+            return timeline.time(tick / song.division)
+        frames, ticks_per_frame = -(song.division >> 8), song.division & 0xFF
         return tick / ticks_per_frame / (30 / 1.001 if frames == 29 else frames)
 
-    changes = [(tick, message) for chunk in chunks for tick, message in _ticked(chunk) if message.is_meta]
-    for tick, message in sorted(changes, key=lambda change: change[0]):
-        if message.type == "set_tempo" and message.tempo:
-            timeline.set_tempo(timeline.position(seconds(tick)), message.tempo / 1e6)
-        elif message.type == "time_signature" and message.numerator and message.denominator <= 64:
-            timeline.set_meter(timeline.position(seconds(tick)), message.numerator, message.denominator)
+    for tick, kind, data in sorted(chain.from_iterable(chunk.metas for chunk in chunks), key=itemgetter(0)):
+        if kind == TEMPO and (microseconds := int.from_bytes(data[:3], "big")):
+            timeline.set_tempo(timeline.position(seconds(tick)), microseconds / 1e6)
+        elif kind == METER and data[0] and data[1] <= SHORTEST_BEAT:
+            timeline.set_meter(timeline.position(seconds(tick)), data[0], 2 ** data[1])
+        elif kind in (MARKER, CUE_POINT):
+            markers.append(seconds(tick))
 
-    # DAWs export every track on one channel, so another track's controllers count only if it has no notes.
-    own = song.tracks[part.chunk]
-    sources = [c for c in chunks if c is own or (not _note_channels(c) and _port(c) == _port(own))]
-    events = [
-        Event(seconds(tick), *message.bytes())
+    played = {kind | channel for kind in (NOTE_OFF, NOTE_ON, CONTROL, BEND) for channel in channels}
+    events = (
+        Event(seconds(tick), status, min(data[0], 127), min(data[1], 127))
         for chunk in sources
-        for tick, message in _ticked(chunk)
-        if message.type in CHANNEL_MESSAGES and message.channel in part.channels
-    ]
-    end = seconds(max(sum(message.time for message in chunk) for chunk in sources))
-    markers = [seconds(tick) for tick, message in changes if message.type in ("marker", "cue_marker")]
-    return Track(part.name, play(events, end), timeline, markers)
+        for tick, status, data in messages(chunk.body)
+        if status in played
+    )
+    return Track(name, play(events, seconds(max(chunk.end for chunk in sources))), timeline, markers)
 
 
-def _open(path: Path) -> mido.MidiFile:
-    data = read_limited(path, MAX_BYTES)
-    start = data.find(b"MThd", 0, 1024)  # past a RIFF or MacBinary wrapper
-    if start < 0:
-        raise CueLatchError(f"{path} is not a MIDI file.")
-    try:
-        return mido.MidiFile(file=io.BytesIO(_tidy(data[start:])), clip=True)
-    except (EOFError, OSError, ValueError, IndexError, struct.error) as error:
-        raise CueLatchError(f"{path} is a damaged or incomplete MIDI file; export it again.") from error
+def _survey(body: bytes, path: Path) -> _Chunk:
+    metas, channels, count, tick = [], set(), 0, 0
+    for tick, status, data in islice(messages(body), MAX_EVENTS + 1):
+        count += 1
+        if status & 0xF0 == NOTE_ON and data[1]:
+            channels.add(status & 0x0F)
+        elif status == META and data[0] in SIZES and len(data) > SIZES[data[0]]:
+            metas.append((tick, data[0], data[1:]))
+    _check_events(count, path)
+    return _Chunk(body, metas, channels, count, tick)
 
 
-def _tidy(data: bytes) -> bytes:
-    """The file without what mido trips on: foreign chunks, padding, a wrong count of tracks."""
-    size, kind, count, division = struct.unpack_from(">LHHh", data, 4)
-    if division == 0 or (division < 0 and division & 0xFF == 0):
-        raise ValueError("no time division")
-    tracks = []
-    at = 8 + size
-    while at + 8 <= len(data):
-        name, size = struct.unpack_from(">4sL", data, at)
-        body = data[at + 8 : at + 8 + size]
-        at += 8 + size
-        if name == b"MTrk":
-            if (unpadded := body.rstrip(b"\0") + b"\0").endswith(END_OF_TRACK):
-                body = unpadded
-            elif len(body) < size:
-                raise EOFError
-            tracks.append(name + struct.pack(">L", len(body)) + body)
-    if not tracks or (len(tracks) < count and at != len(data)):
-        raise EOFError
-    return struct.pack(">4sLHHh", b"MThd", 6, kind, len(tracks), division) + b"".join(tracks)
+def _check_events(count: int, path: Path) -> None:
+    if count > MAX_EVENTS:
+        raise CueLatchError(f"{path} has more than the limit of {MAX_EVENTS:,} MIDI events for one track.")
 
 
-def _parts(song: mido.MidiFile) -> Iterator[_Part]:
-    for index, chunk in enumerate(song.tracks):
-        channels = _note_channels(chunk)
-        if song.type == 0 and len(channels) > 1:
-            for number in sorted(channels):
-                name = f"channel {number + 1}" + (" drums" if number == DRUM_CHANNEL else "")
-                yield _Part(name, index, frozenset([number]))
-        elif channels:
-            name = chunk.name.encode("latin1").decode(errors="replace")
-            yield _Part("".join(filter(str.isprintable, name)).strip(), index, channels)
-
-
-def _ticked(chunk: mido.MidiTrack) -> Iterator[tuple[int, Any]]:
-    return zip(accumulate(message.time for message in chunk), chunk, strict=True)
-
-
-def _note_channels(chunk: mido.MidiTrack) -> frozenset[int]:
-    return frozenset(message.channel for message in chunk if message.type == "note_on" and message.velocity)
-
-
-def _port(chunk: mido.MidiTrack) -> int:
-    return next((message.port for message in chunk if message.type == "midi_port"), 0)
+def _parts(song: Song, chunks: Sequence[_Chunk]) -> Iterator[_Part]:
+    for chunk in chunks:
+        if song.kind == 0 and len(chunk.channels) > 1:
+            for number in sorted(chunk.channels):
+                yield _Part(f"channel {number + 1}" + " drums" * (number == DRUM_CHANNEL), chunk, {number})
+        elif chunk.channels:
+            yield _Part(printable(chunk.first(NAME).decode(errors="replace")), chunk, chunk.channels)

@@ -63,7 +63,7 @@ def choose_track(names: Sequence[str], wanted: str | None, source: str, likely: 
         problem = f"{source} has {'several tracks called' if found else 'no track'} {wanted!r}"
     if len(found) == 1:
         return found[0]
-    choices = ", ".join(f"{i + 1} ({names[i] or 'unnamed'})" for i in found or everything)
+    choices = ", ".join(f"{i + 1} ({printable(names[i]) or 'unnamed'})" for i in found or everything)
     raise CueLatchError(f"{problem}; choose with --track from {choices}.")
 
 
@@ -77,6 +77,10 @@ def choose_project_track(
         return choose_track(names, wanted, source)
     likely = list(filter(has_lanes, range(len(names))))
     return choose_track(names, None, source, likely) if likely else None
+
+
+def printable(name: str) -> str:
+    return "".join(filter(str.isprintable, name)).strip()
 
 
 def _folded(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Numbers out of a project file, and the fault of finding something else."""
+"""Numbers out of a file, and the fault of finding something else."""
 
 from __future__ import annotations
 

@@ -6,11 +6,12 @@ import math
 from collections.abc import Callable, Sequence
 from xml.etree.ElementTree import Element
 
-from bridge.readers.envelope import Envelope, Point, Volume, gain_to_db
+from bridge.readers.envelope import Envelope, Point, Volume, gain_to_db, trace
 from bridge.readers.live.document import text, value
 from bridge.readers.timeline import Timeline
 from bridge.readers.tracks import Notice
 from bridge.readers.values import TEMPO_RANGE, Damaged, number
+from engine.cue import Curve
 
 BEFORE_ALL = -63_072_000  # the time of the event that holds the value before the first point
 TEMPO_GRID = 0.25  # Live holds the tempo for a sixteenth at a time
@@ -96,10 +97,10 @@ def read_volume(track: Element, timeline: Timeline, notices: list[Notice]) -> Vo
     low = ((a, b) for a, b in envelope.ramps() if min(a.y, b.y) < STRAIGHT_DB - 0.01)
     notices += (Notice(doubt, timeline.time(a.x), timeline.time(b.x)) for a, b in low)
 
-    def corners(since: float, until: float) -> list[float]:
-        first, last = timeline.position(since), timeline.position(until)
-        return [timeline.time(position) for position in envelope.corners(first, last)]
+    def lane(start: float, seconds: float) -> Curve:
+        corners = envelope.corners(timeline.position(start), timeline.position(start + seconds))
+        return trace(
+            lambda time: envelope.at(timeline.position(time)), map(timeline.time, corners), start, seconds
+        )
 
-    return Volume(
-        lambda time: envelope.at(timeline.position(time)), corners, timeline.time(envelope.points[-1].x)
-    )
+    return Volume(lane, timeline.time(envelope.points[-1].x))

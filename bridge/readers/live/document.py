@@ -16,7 +16,9 @@ from engine.files import explained
 
 MAX_BYTES = 512_000_000  # packed or unpacked
 MAX_DEPTH = 200
-MAX_ELEMENTS = 2_000_000  # of those that are kept
+MAX_ELEMENTS = 12_000_000
+MAX_KEPT = 4_000_000  # elements and attributes, outside what is not read
+MAX_TAG = 8_000_000  # bytes; expat scans an unfinished tag again with each chunk
 CHUNK = 1 << 20
 GZIP = b"\x1f\x8b"
 
@@ -28,18 +30,18 @@ def read_set(path: Path) -> Element:
     """The LiveSet element."""
     root = Element("file")
     opened = [root]
-    skipped = kept = 0  # levels open inside an element that is not read; elements so far
+    skipped = 0  # levels open inside an element that is not read
+    seen = kept = fed = 0
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal skipped, kept
+        nonlocal skipped, seen, kept
+        seen += 1
         if skipped + len(opened) > MAX_DEPTH:
             raise CueLatchError(f"{path} nests deeper than the limit of {MAX_DEPTH} levels.")
         if skipped:
             skipped += 1
             return
-        kept += 1
-        if kept > MAX_ELEMENTS:
-            raise CueLatchError(f"{path} has more than the limit of {MAX_ELEMENTS:,} elements in its tracks.")
+        kept += 1 + len(attributes)
         element = SubElement(opened[-1], tag, attributes)
         if tag in UNREAD or (opened[-1].tag == "Devices" and tag not in RACKS):
             skipped = 1
@@ -62,6 +64,14 @@ def read_set(path: Path) -> Element:
     try:
         for chunk in _unpacked(path):
             parser.Parse(chunk)
+            fed += len(chunk)
+            for count, limit, what in (
+                (seen, MAX_ELEMENTS, "elements"),
+                (kept, MAX_KEPT, "elements and attributes in its tracks"),
+                (fed - parser.CurrentByteIndex, MAX_TAG, "bytes in one tag"),
+            ):
+                if count > limit:
+                    raise CueLatchError(f"{path} has more than the limit of {limit:,} {what}.")
         parser.Parse(b"", True)
     except (expat.ExpatError, LookupError, ValueError) as error:  # the last two for an unknown encoding
         if root.find("Ableton") is None:

@@ -6,15 +6,19 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from bridge.readers.values import LARGEST, Damaged, number
+from engine.cue import MAX_ROWS
 from engine.errors import CueLatchError
 from engine.files import read_limited
 
 MAX_BYTES = 256_000_000
 MAX_DEPTH = 100
-MAX_BLOCKS = 2_000_000
+MAX_BLOCKS = 1_000_000
+MAX_LINES = 10_000_000
+MOST_WORDS = 32  # of a line that are looked at
 
 BOUNDARY = re.compile(r"\n[ \t]*(?:<(\S+)([^\n]*)|>[^\n]*)")
 WORD = re.compile(r""""([^"]*)"|'([^']*)'|`([^`]*)`|([^ \t]+)""")  # a string takes a quote that it lacks
@@ -25,7 +29,7 @@ class Row(list[str]):
 
     @classmethod
     def parse(cls, line: str) -> Row:
-        return cls(map("".join, WORD.findall(line)))
+        return cls("".join(word.groups("")) for word in islice(WORD.finditer(line), MOST_WORDS))
 
     def number(
         self, index: int, default: float | None = None, low: float = -LARGEST, high: float = LARGEST
@@ -51,11 +55,18 @@ class Block:
         for block in self.blocks():
             yield from [block] if block.name == name else block.descendants(name)
 
+    @property
+    def text(self) -> str:
+        """Its own lines."""
+        return "".join(part for part in self.parts if isinstance(part, str))
+
     def rows(self, key: str) -> Iterator[Row]:
-        pattern = re.compile(rf"\n[ \t]*({key}(?!\S)[^\n]*)")
-        for part in self.parts:
-            if isinstance(part, str):
-                yield from (Row.parse(line[1]) for line in pattern.finditer(part))
+        for count, line in enumerate(re.finditer(rf"\n[ \t]*({key}(?!\S).*)", self.text), 1):
+            if count > MAX_ROWS:
+                raise CueLatchError(
+                    f"The project has more than the limit of {MAX_ROWS:,} {key} lines in a block."
+                )
+            yield Row.parse(line[1])
 
     def row(self, key: str) -> Row:
         """The first line with this key, or one with no fields."""
@@ -63,14 +74,15 @@ class Block:
 
 
 def read_blocks(path: Path) -> Block:
-    data = io.BytesIO(read_limited(path, MAX_BYTES))
-    text = "\n" + io.TextIOWrapper(data, encoding="utf-8-sig", errors="replace").read()
-    if not re.match(r"\s*\n[ \t]*<REAPER_PROJECT\s", text):
+    with io.TextIOWrapper(io.BytesIO(read_limited(path, MAX_BYTES)), "utf-8-sig", "replace") as file:
+        text = file.read()
+    if not (heading := re.match(r"\s*<(REAPER_PROJECT)(?!\S)", text)):
         raise CueLatchError(f"{path} is not a REAPER project in UTF-8 text.")
-    opened: list[Block] = []
-    at = 0
-    for count, boundary in enumerate(BOUNDARY.finditer(text)):
-        if opened and boundary.start() > at:
+    if text.count("\n") > MAX_LINES:
+        raise CueLatchError(f"{path} has more than the limit of {MAX_LINES:,} lines.")
+    opened, at = [Block(heading[1])], heading.end()
+    for count, boundary in enumerate(BOUNDARY.finditer(text, at)):
+        if boundary.start() > at:
             opened[-1].parts.append(text[at : boundary.start()])
         at = boundary.end()
         if boundary[1]:

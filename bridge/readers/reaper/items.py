@@ -14,7 +14,9 @@ from bridge.readers.reaper.volume import in_use
 from bridge.readers.timeline import Timeline
 from bridge.readers.tracks import Notice
 from bridge.readers.values import TEMPO_RANGE
+from engine.errors import CueLatchError
 
+MAX_TAKES = 10_000
 FIXED_LANES = 2
 NEXT_TAKE = re.compile(r"(?=\n[ \t]*TAKE(?!\S))")
 
@@ -46,9 +48,11 @@ def _takes(item: Block) -> list[Block]:
     """An item's lines are its first take's, up to the first TAKE."""
     takes = [Block("TAKE")]
     for part in item.parts:
-        first, *others = NEXT_TAKE.split(part) if isinstance(part, str) else [part]
+        first, *others = NEXT_TAKE.split(part, MAX_TAKES) if isinstance(part, str) else [part]
         takes[-1].parts.append(first)
         takes += (Block("TAKE", parts=[text]) for text in others)
+        if len(takes) > MAX_TAKES:
+            raise CueLatchError(f"An item has more than the limit of {MAX_TAKES:,} takes.")
     return takes
 
 
@@ -85,19 +89,15 @@ class ClipReader:
                 2, timeline.position(start + offset.number(1, 0)) - timeline.position(start)
             )
         origin = timeline.position(start)
-        notes = source.notes
-        if shift:
-            notes = [
-                note._replace(pitch=note.pitch + shift) for note in notes if 0 <= note.pitch + shift < 128
-            ]
         looped = looped and source.length > 0
         return Clip(
-            notes,
+            source.notes,
             source.controls,
             first=first % source.length if looped else first,
             length=(timeline.position(end) - origin) * rate,
             loop=(0.0, source.length) if looped else None,
             time=lambda played: timeline.time(origin + played / rate),
+            transpose=shift,
         )
 
     def _source(self, block: Block) -> Source | None:

@@ -32,6 +32,8 @@ def read_reaper(path: Path, wanted: str | None) -> Track:
         timeline = _timeline(project, notices)
         channels = play_clips(ClipReader(project, timeline, notices).clips(track))
         volume = read_volume(project, track, timeline, notices)
+        if volume:  # its points are parsed only when they are selected
+            volume = volume._replace(lane=reading(path)(volume.lane))
         markers = [row.number(2) for row in project.rows("MARKER") if not int(row.number(4, 0)) & REGION]
         first, last = sorted(project.row("SELECTION").number(field, 0) for field in (1, 2))
         return Track(track.row("NAME").text(1), channels, timeline, markers, (first, last), volume, notices)
@@ -49,9 +51,8 @@ def _timeline(project: Block, notices: list[Notice]) -> Timeline:
     """The points of the tempo map override the TEMPO line, even while their envelope is marked inactive."""
     tempo = project.row("TEMPO")
     rows = [row for block in project.blocks("TEMPOENVEX") for row in block.rows("PT")]
-    points = sorted(
-        ((max(row.number(1), 0), row.number(2, None, *TEMPO_RANGE), row) for row in rows), key=lambda p: p[0]
-    )
+    points = [(round(max(row.number(1), 0), 12), row.number(2, None, *TEMPO_RANGE), row) for row in rows]
+    points.sort(key=lambda point: point[0])
     timeline = Timeline(points[0][1] if points and points[0][0] == 0 else tempo.number(1, 120, *TEMPO_RANGE))
     timeline.set_meter(0, int(tempo.number(2, 4, 1, 255)), int(tempo.number(3, 4, 1, 255)))
     for (time, bpm, row), (until, next_bpm, _) in zip(points, points[1:] + points[-1:], strict=True):

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from bridge.readers.clips import ClipNote, check_size, controller_events
 from bridge.readers.midi_events import BEND, CONTROL, EXPRESSION, NOTES_OFF, PEDAL, VOLUME, Event, play
-from bridge.readers.reaper.blocks import Block, Row
+from bridge.readers.reaper.blocks import MOST_WORDS, Block, Row
 from bridge.readers.reaper.shapes import LINEAR, SQUARE, Node, shaped
 from bridge.readers.values import Damaged
 
 # A small letter marks a selected event, and m a muted one. X has a second time field before its bytes.
 EVENT_KEYS = {key + mute: at for key, at in (("E", 2), ("e", 2), ("X", 3), ("x", 3)) for mute in ("", "m")}
 CONTROL_SHAPES = {0: SQUARE, 1: LINEAR}  # the other way round from an envelope's; the rest are the same
+LINE = re.compile(r"\S.*")
 
 
 class Source(NamedTuple):
@@ -57,7 +59,7 @@ def read_source(block: Block) -> Source:
 def _lines(block: Block) -> Iterator[list[str]]:
     for part in block.parts:
         if isinstance(part, str):
-            yield from filter(None, map(str.split, part.split("\n")))
+            yield from (line[0].split(maxsplit=MOST_WORDS) for line in LINE.finditer(part))
         elif part.name in EVENT_KEYS:  # text or SysEx takes time, as a muted event does
             yield ["Em", *part.heading.split()[:1]]
 

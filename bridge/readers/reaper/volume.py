@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import math
-from bisect import bisect_right
+import re
+from array import array
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from itertools import accumulate
+from operator import attrgetter, gt
 
-from bridge.readers.envelope import Envelope, Volume, gain_to_db
+from bridge.readers.envelope import Envelope, Volume, gain_to_db, trace
 from bridge.readers.reaper.blocks import Block, Row
 from bridge.readers.reaper.shapes import Node, shaped
 from bridge.readers.timeline import Timeline
 from bridge.readers.tracks import Notice
-from engine.cue import check_rows
+from bridge.readers.values import number
+from engine.cue import Curve, check_rows
+from engine.errors import CueLatchError
 
+MAX_OVERLAP = 32  # automation items at one time
 ENVELOPES = ("VOLENV2", "VOLENV", "VOLENV3")  # volume, before the effects, trim
 FADER_TOP = 10 ** (12 / 20)
 ITEM_TOP = 2.0  # the gain at the top of an automation item
+POINT = re.compile(r"\n[ \t]*(PT)(?!\S)[ \t]*(\S*)")
+LONGEST_POINT = 500  # characters of its line that are looked at
 
 
 def in_use(envelope: Block) -> bool:
@@ -35,11 +42,44 @@ def read_volume(project: Block, track: Block, timeline: Timeline, notices: list[
     stages = [_Stage(block, pools, timeline, notices) for block in volume_envelopes(track)]
     if not stages:
         return None
-    return Volume(
-        level=lambda time: gain_to_db(math.prod(stage.gain(time) for stage in stages)),
-        corners=lambda since, until: (time for stage in stages for time in stage.corners(since, until)),
-        end=max(stage.end for stage in stages),
-    )
+
+    def lane(start: float, seconds: float) -> Curve:
+        drawn = [(stage, stage.envelope(start, start + seconds)) for stage in stages]
+
+        def level(time: float) -> float:
+            gain = 1.0
+            for stage, envelope in drawn:
+                gain *= stage.gain(envelope, time)
+            return gain_to_db(gain)
+
+        corners = (
+            time for stage, envelope in drawn for time in stage.corners(envelope, start, start + seconds)
+        )
+        return trace(level, corners, start, seconds)
+
+    return Volume(lane, max(stage.end for stage in stages))
+
+
+class _Points:
+    """An envelope's points in order. Recorded ones run to millions, so at first only their times are read."""
+
+    def __init__(self, block: Block) -> None:
+        self._text = block.text
+        self._places, self.times = array("q"), array("d")
+        for line in POINT.finditer(self._text):
+            self._places.append(line.start(1))
+            self.times.append(number(line[2], "field 1 of PT"))
+        if any(map(gt, self.times, self.times[1:])):
+            order = sorted(range(len(self.times)), key=self.times.__getitem__)
+            self._places = array("q", map(self._places.__getitem__, order))
+            self.times = array("d", sorted(self.times))
+
+    def rows(self, since: float, until: float) -> Iterator[Row]:
+        """Those between two times, and the neighbours that shape the curve there."""
+        first, last = bisect_left(self.times, since), bisect_right(self.times, until)
+        check_rows("volume", last - first)
+        for place in self._places[max(first - 2, 0) : last + 2]:
+            yield Row(self._text[place : place + LONGEST_POINT].partition("\n")[0].split())
 
 
 class _Stage:
@@ -49,42 +89,45 @@ class _Stage:
         self, block: Block, pools: dict[str, _Pool], timeline: Timeline, notices: list[Notice]
     ) -> None:
         self.fader = block.row("VOLTYPE").number(1, 0) == 1
-        nodes = [
-            Node(row.number(1), self._height(row.number(2)), row.number(3, 0), row.number(7, 0))
-            for row in block.rows("PT")
-        ]
-        self.envelope = shaped(nodes or [Node(0, self._height(1), 0)])
-        self.items = []
+        self.points = _Points(block)
+        items = []
         for row in block.rows("POOLEDENVINST"):
             if row.number(13, 0):  # muted
                 continue
             pool = pools.get(row.text(1))
-            if pool and any(pool.block.rows("PPT")):
-                self.items.append(_Item(row, pool, timeline))
+            if pool and pool.drawn:
+                items.append(_Item(row, pool, timeline))
                 text = "Automation items are read for a volume envelope range of +6 dB, REAPER's default."
             else:
                 text = (
                     "An automation item on the volume envelope has no points in the file, and was left out."
                 )
             notices.append(Notice(text, row.number(2), row.number(2) + row.number(3)))
-        self.items.sort(key=lambda item: item.start)
-        self._reach = list(accumulate((item.end for item in self.items), max))
-        self.end = max([self.envelope.points[-1].x, *self._reach[-1:]])
+        self.layers = _layers(items)
+        self.end = max([*(self.points.times[-1:] or [0.0]), *(layer[-1].end for layer in self.layers)])
 
-    def gain(self, time: float) -> float:
+    def envelope(self, since: float, until: float) -> Envelope:
+        nodes = [
+            Node(row.number(1), self._height(row.number(2)), row.number(3, 0), row.number(7, 0))
+            for row in self.points.rows(since, until)
+        ]
+        return shaped(nodes or [Node(0, self._height(1), 0)])
+
+    def gain(self, envelope: Envelope, time: float) -> float:
         """Items replace the envelope under them, and multiply where they overlap."""
-        shares = [item.share(time) for item in self._items(time, time)]
-        heights = [share * self._height(ITEM_TOP) for share in shares] or [self.envelope.at(time)]
-        return math.prod(map(self._gain, heights))
+        if self.layers and (items := list(self._items(time, time))):
+            return math.prod(self._gain(item.share(time) * self._height(ITEM_TOP)) for item in items)
+        return self._gain(envelope.at(time))
 
-    def corners(self, since: float, until: float) -> Iterator[float]:
-        yield from self.envelope.corners(since, until)
+    def corners(self, envelope: Envelope, since: float, until: float) -> Iterator[float]:
+        yield from envelope.corners(since, until)
         for item in self._items(since, until):
             yield from item.corners(max(since, item.start), min(until, item.end))
 
-    def _items(self, since: float, until: float) -> list[_Item]:
-        first, last = bisect_right(self._reach, since), bisect_right(self.items, until, key=lambda i: i.start)
-        return [item for item in self.items[first:last] if item.end > since]
+    def _items(self, since: float, until: float) -> Iterator[_Item]:
+        for layer in self.layers:
+            first = bisect_right(layer, since, key=attrgetter("end"))
+            yield from layer[first : bisect_right(layer, until, key=attrgetter("start"))]
 
     # The fader's law is not documented. This fit is within 0.02 dB of published values from -90 to +12 dB.
     def _gain(self, height: float) -> float:
@@ -95,12 +138,28 @@ class _Stage:
         return ((math.sqrt(1 + 8 * gain / FADER_TOP) - 1) / 2) ** (1 / 3) if self.fader else gain
 
 
+def _layers(items: list[_Item]) -> list[list[_Item]]:
+    """Rows of items that do not overlap, each in order."""
+    layers: list[list[_Item]] = []
+    for item in sorted(items, key=attrgetter("start")):
+        if layer := next((layer for layer in layers if layer[-1].end <= item.start), None):
+            layer.append(item)
+        elif len(layers) < MAX_OVERLAP:
+            layers.append([item])
+        else:
+            raise CueLatchError(
+                f"More than the limit of {MAX_OVERLAP} automation items overlap at {item.start:g} s."
+            )
+    return layers
+
+
 class _Pool:
     """What automation items share: points in quarter notes, with values as shares of the envelope's range."""
 
     def __init__(self, block: Block) -> None:
         self.block = block
         self.length = block.row("SRCLEN").number(1, 0)
+        self.drawn = any(block.rows("PPT"))
         self._envelopes: dict[bool, Envelope] = {}
 
     def envelope(self, looped: bool) -> Envelope:
