@@ -1,6 +1,7 @@
 import csv
 import io
 import struct
+import sys
 from importlib import util
 from pathlib import Path
 
@@ -108,6 +109,9 @@ def test_metadata_comes_before_the_name_unless_it_says_nothing(captions):
     add_chunk(
         sound("ixml.wav"), b"iXML", b"<BWFXML><USER><DESCRIPTION>Tram bell</DESCRIPTION></USER></BWFXML>"
     )
+    add_chunk(sound("utf8.wav"), b"bext", "Tür at 45°".encode().ljust(602, b"\0"))
+    add_chunk(Path("sounds/utf8.wav"), b"iXML", bytes(64))  # room that a recorder kept and never filled
+    add_chunk(sound("ansi.wav"), b"LIST", b"INFOICMT\x0a\0\0\0Caf\xe9 door\0")
     add_chunk(sound("torn.wav"), b"bext", b"x")
     assert captions() == {
         **{f"tagged.{suffix}": "Kettle whistling" for suffix in ("wav", "flac", "ogg", "mp3", "aiff")},
@@ -116,6 +120,8 @@ def test_metadata_comes_before_the_name_unless_it_says_nothing(captions):
         "bext.wav": "Ice cracking, close",
         "owl.wav": "owl",
         "ixml.wav": "Tram bell",
+        "utf8.wav": "Tür at 45°",
+        "ansi.wav": "Café door",
         "torn.wav": "torn",
     }
 
@@ -141,6 +147,47 @@ def test_tables_are_read_as_people_save_them(table, captions):
         "b.wav": "rain",
         "wind.wav": "wind",
     }
+
+
+@pytest.mark.parametrize(
+    ("table", "caption"),
+    [
+        ("a.wav,45°\u00a0turn", "45° turn"),
+        ("file,caption,\na.wav,rain,check this", "rain"),
+        ('file,caption\ra.wav,"rain,\rthen hail"', "rain, then hail"),
+        ("file;caption\n" + "other.wav;wind\n" * 300 + "a.wav;rain", "rain"),
+        ("file,caption\n" + "folder/" * 50 + "a.wav,rain", "rain"),
+    ],
+    ids=["UTF-8", "a note in the margin", "two lines", "a larger library", "a long path"],
+)
+def test_a_caption_is_not_misread(table, caption, captions):
+    sound("a.wav")
+    Path("table.csv").write_bytes(table.encode())
+    assert captions("--captions", "table.csv") == {"a.wav": caption}
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        (b'file,caption\na.wav,"12 inch cymbal\nb.wav,rain\n', "is not closed, in the row of 'a.wav'"),
+        (b"file,caption,who\na.wav,door, slam,me\n", "put its caption in quotes"),
+        (b"PK\3\4\0\0\x81\x8d", "save it as CSV"),
+        (b"a.wav," + b"x" * 100_000, "100,000 characters"),
+    ],
+    ids=["quote", "comma", "workbook", "line"],
+)
+def test_a_table_that_would_be_misread_names_the_cause(table, cause, refusal):
+    sound("a.wav"), sound("b.wav")
+    Path("table.csv").write_bytes(table)
+    assert cause in refusal("finetune", "sounds", "--captions", "table.csv", "--list")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege there")
+def test_a_linked_folder_is_read_once(captions):
+    sound("rain.wav"), sound("../elsewhere/owl.wav"), sound(".cache/copy.wav")
+    Path("sounds/birds").symlink_to("../elsewhere")
+    Path("sounds/again").symlink_to(".")
+    assert captions() == {"rain.wav": "rain", "owl.wav": "birds owl"}
 
 
 def test_two_captions_for_a_name_that_two_files_share_are_refused(refusal):

@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import charset_normalizer
 from tinytag import TinyTag
-from wavinfo import WavInfoReader
+from wavinfo.riff_parser import parse_chunk
+from wavinfo.wave_bext_reader import WavBextReader
+from wavinfo.wave_ixml_reader import WavIXMLFormat
 
 LONGEST = 300  # characters
+TAGGED = (b"bext", b"iXML", b"ICMT", b"INAM")  # the chunks of a WAV that may describe it
 # What programs, recorders and vendors write where a description should be.
 BOILERPLATE = re.compile(
     r"https?:|www\.|©|\(c\)|copyright|rights reserved|\b(made|created|encoded|recorded|exported) (with|by)\b"
-    r"|^(untitled|track|audio|take)[\W\d]*$|^\w+=|^[\da-f ]{24,}$",
+    r"|^(untitled|track|audio|take)[\W\d]*$|^\w+=|^[\da-f ]{24,}$|\ufffd",
     re.IGNORECASE,
 )
-UCS = re.compile(
-    r"([A-Z]{2,}[A-Z][a-z]+|[A-Z]{4,})(?:-([^_]+))?_([^_]+)_[^_]+_.+"
-)  # CatID_FXName_Creator_Source
+# CatID_FXName_Creator_Source
+UCS = re.compile(r"([A-Z]{2,}[A-Z][a-z]+|[A-Z]{4,})(?:-([^_]+))?_([^_]+)_[^_]+_.+")
 TECHNICAL = re.compile(
     r"(?<![^\W_])(\d+(\.\d+)? ?k(hz)?(\d\d)?|\d+ ?-?bits?|(take|tk|var|rr|v)[ _-]?\d+)(?![^\W_])",
     re.IGNORECASE,
@@ -45,6 +49,12 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).replace("\0", " ").split())[:LONGEST]
 
 
+def decoded(data: bytes) -> str:
+    """Tables and WAV tags do not state their encoding. Empty where none fits."""
+    fits = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    return str(min(fits, key=lambda fit: fit.encoding == "cp1252", default=""))  # its own best may be Â°
+
+
 def embedded_caption(path: Path) -> str:
     """Empty if there is none."""
     for text in map(tidy, _descriptions(path) if path.is_file() else ()):
@@ -59,13 +69,22 @@ def embedded_caption(path: Path) -> str:
 
 def _descriptions(path: Path) -> Iterator[str]:
     """The likeliest first. Both readers raise all sorts on damaged tags, whose audio may yet be good."""
-    with suppress(Exception), path.open("rb") as file:
-        wave = WavInfoReader(file, bext_encoding="latin_1")
-        if wave.bext:  # a field recorder fills it with lines of key=value
-            note = re.search(r"^\w?NOTE=(.*)", wave.bext.description, re.MULTILINE)
-            yield note[1] if note else wave.bext.description
-        if wave.ixml:
-            yield from (wave.ixml.parsed.findtext(f".//{name}") or "" for name in ("DESCRIPTION", "NOTE"))
+    chunks = {}
+    with (
+        suppress(Exception),
+        path.open("rb") as file,
+    ):  # chunk by chunk: WavInfoReader loses all for one fault
+        found = (chunk for part in parse_chunk(file).children for chunk in getattr(part, "children", [part]))
+        chunks = {chunk.ident: chunk.read_data(file) for chunk in found if chunk[0] in TAGGED}
+    with suppress(Exception):
+        text = decoded(WavBextReader(chunks[b"bext"], "latin_1").description.encode("latin_1"))
+        note = re.search(r"^\w?NOTE=(.*)", text, re.MULTILINE)  # a field recorder writes lines of key=value
+        yield note[1] if note else text
+    with suppress(Exception):
+        ixml = WavIXMLFormat(chunks[b"iXML"].rstrip(b"\0")).parsed
+        yield from (ixml.findtext(f".//{name}") or "" for name in ("DESCRIPTION", "NOTE"))
+    for name in (b"ICMT", b"INAM"):  # tinytag would take these for UTF-8
+        yield decoded(chunks[name].partition(b"\0")[0]) if name in chunks else ""
     with suppress(Exception):
         tags = TinyTag.get(path, duration=False)
         yield from (*tags.other.get("description", ()), tags.comment or "", tags.title or "")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from engine.training.loop import Report
 
 # Some of these cannot be read, and are here so that the user is told.
 SUFFIXES = "wav wave bwf w64 rf64 aif aiff aifc caf au snd flac ogg oga opus mp3 mp2 m4a aac wma wv ape sd2"
+AUDIO = re.compile(rf"[^.].*\.({SUFFIXES.replace(' ', '|')})", re.IGNORECASE | re.DOTALL)
 MOST_PIECES = 24  # of one file, spread over its length
 SILENT, ABSURD = 1e-4, 100.0  # peaks
 
@@ -31,15 +33,22 @@ class _Unusable(Exception):
 
 
 def find_sounds(folder: Path) -> list[Path]:
-    """The files under `folder` that are named as audio, but for hidden ones."""
+    """The files under `folder` that are named as audio, but for hidden ones. Linked folders count, once."""
+    found: list[Path] = []
+    seen = set()
+
+    def refuse(error: OSError) -> None:
+        if error.filename == str(folder):  # a disk's root holds folders that no user may read
+            raise error
+
     with explained(f"read {folder}"):
-        found = sorted(
-            path
-            for path in folder.rglob("*")
-            if path.suffix[1:].lower() in SUFFIXES.split()
-            and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-            and not path.is_dir()
-        )
+        for place, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+            if (real := os.path.realpath(place)) in seen:
+                folders.clear()
+                continue
+            seen.add(real)
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            found += (Path(place, name) for name in sorted(files) if AUDIO.fullmatch(name))
     if not found:
         raise CueLatchError(f"There is no audio in {folder}; {FORMATS} files are read.")
     return found
