@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -50,7 +50,9 @@ def sound_device(kind: str, wanted: str | None) -> dict[str, Any]:
     if wanted is None and names:
         usual = portaudio().default.device[kind]
         wanted = str(usual if usual in names else min(names))
-    return dict(portaudio().query_devices(pick(what, names, wanted or "")))
+    # Windows lists each device once for each of its sound systems.
+    usual_system = portaudio().query_hostapis(portaudio().default.hostapi)["devices"] if names else ()
+    return dict(portaudio().query_devices(pick(what, names, wanted or "", usual_system)))
 
 
 def open_stream(kind: str, device: Mapping[str, Any], channels: int, callback: Callable[..., None]) -> Any:
@@ -106,7 +108,11 @@ def open_midi(name: str, callback: Callable[[mido.Message], None]) -> Any:
 
 
 def is_present(port: Any) -> bool:
-    return not hasattr(port, "_rt") or port.name in port._rt.get_ports()
+    if not hasattr(port, "_rt"):
+        return True
+    if port.api == "WINDOWS_MM":  # a name ends in its place in the list, which moves as others come and go
+        return any(name.rpartition(" ")[0] == port.name.rpartition(" ")[0] for name in port._rt.get_ports())
+    return port.name in port._rt.get_ports()
 
 
 def close_midi(port: Any) -> None:
@@ -116,8 +122,8 @@ def close_midi(port: Any) -> None:
     port.close()
 
 
-def pick(what: str, names: Mapping[int, str], wanted: str) -> int:
-    """By number, by name, or by a part of one name."""
+def pick(what: str, names: Mapping[int, str], wanted: str, preferred: Container[int] = ()) -> int:
+    """By number, by name, or by a part of one name. Of several, the only one that is `preferred`."""
     if not names:
         raise CueLatchError(f"There is no {what} on this machine; connect one, and check with --list.")
     text = wanted.strip().casefold()
@@ -130,8 +136,8 @@ def pick(what: str, names: Mapping[int, str], wanted: str) -> int:
         ]
         or [number for number, name in names.items() if text in name.casefold() and not text.isdigit()]
     )
-    if len(matches) == 1:
-        return matches[0]
+    if len(best := [number for number in matches if number in preferred] or matches) == 1:
+        return best[0]
     choices = "; ".join(f"{number} ({names[number]})" for number in matches or names)
     raise CueLatchError(
         f"{'More than one' if matches else 'No'} {what} matches {wanted!r}; choose from {choices}."
@@ -170,7 +176,9 @@ def _midi_faults(action: str) -> Iterator[None]:
             yield
     except ImportError as error:
         raise CueLatchError(f"Cannot {action} ({error}); run pip install python-rtmidi.") from error
-    except (OSError, RuntimeError, SystemError, ValueError) as error:  # the bases of rtmidi's errors
+    except (
+        Exception
+    ) as error:  # the only base that all of rtmidi's errors share, and it may not be importable
         raise CueLatchError(f"Cannot {action}: {str(error).strip().rstrip('.')}.") from error
 
 

@@ -16,11 +16,17 @@ from bridge.perform.source import Moment, Performance, bar
 from bridge.readers.midi_events import (
     BEND,
     CONTROL,
+    DATA,
+    DATA_FINE,
     DRUM_CHANNEL,
     NOTE_OFF,
     NOTE_ON,
     NOTES_OFF,
+    NRPN_HIGH,
+    NRPN_LOW,
     PEDAL,
+    RPN_HIGH,
+    RPN_LOW,
     SOUND_OFF,
     Event,
     play,
@@ -35,17 +41,27 @@ class Controls:
     """The events that are still in force: keys that are down, and each controller's last value."""
 
     def __init__(self) -> None:
-        self.events: dict[tuple[int, int], Event] = {}
+        self.events: dict[tuple[object, ...], Event] = {}
 
     def add(self, event: Event) -> None:
         kind, channel = event.status & 0xF0, event.status & 0x0F
         key = (NOTE_ON | channel if event.releases else event.status), 0 if kind == BEND else event.first
         self.events.pop(key, None)
+        held = event.strikes and channel != DRUM_CHANNEL  # pads may send no release
         if kind == CONTROL and (event.first == SOUND_OFF or event.first >= NOTES_OFF):
-            self.events = {key: held for key, held in self.events.items() if key[0] != NOTE_ON | channel}
-        elif kind in (CONTROL, BEND) or (
-            event.strikes and channel != DRUM_CHANNEL
-        ):  # pads may send no release
+            self.events = {key: kept for key, kept in self.events.items() if key[0] != NOTE_ON | channel}
+        elif kind == CONTROL and event.first in (DATA, DATA_FINE):
+            self._set_parameter(event)
+        elif kind in (CONTROL, BEND) or held:
+            self.events[key] = event
+
+    def _set_parameter(self, entry: Event) -> None:
+        """A value, such as the bend range, is kept behind the events that chose its parameter."""
+        keys = {(entry.status, number) for number in (NRPN_LOW, NRPN_HIGH, RPN_LOW, RPN_HIGH)}
+        events = [*(event for key, event in self.events.items() if key in keys), entry]
+        parameter = entry.first, tuple((event.first, event.second) for event in events[:-1])
+        for event in events:
+            self.events.pop(key := (event.status, event.first, parameter), None)
             self.events[key] = event
 
     @property

@@ -166,9 +166,7 @@ class Microphone:
         while len(self._rest) >= size:
             played = origin + (self._count - len(self._rest)) / self._rate
             audio, self._rest = self._rest[:size], self._rest[size:]
-            level = 20 * math.log10(
-                max(float(audio.std()), 1e-6)
-            )  # std leaves out an offset, and most rumble
+            level = 20 * math.log10(max(float(audio.std()), 1e-6))  # std leaves out an offset and rumble
             if audio.any():
                 self._alive = played
             yield Frame(played, audio, level, self._gate.hears(level, played >= self.deaf_until), self._gap)
