@@ -13,8 +13,11 @@ from . import osc
 from .connection import Connection
 
 QUIET = 1.0  # s of silence before asking again
-PATIENCE = 10.0  # s of silence before giving up
-STARTING = 60.0  # the same, before the first reply from a bridge that may be starting or parsing the set
+BUSY = (
+    600.0  # s of silence before giving up on a bridge that holds the connection, as under a long take's load
+)
+PATIENCE = 10.0  # the same, for one that has gone
+STARTING = 60.0  # and for one that has not come up yet
 MAX_RESENDS = 2
 
 
@@ -96,17 +99,18 @@ class Job:
         # Live stops its timers while it is busy, and that is not the bridge's silence.
         self._heard_at += max(monotonic() - self._asked_at - 2 * QUIET, 0)
         self._asked_at = monotonic()
-        if monotonic() - self._heard_at > (PATIENCE if self._heard else STARTING):
+        patience = BUSY if self._connection.made else PATIENCE if self._heard else STARTING
+        if monotonic() - self._heard_at > patience:
             self._give_up("stopped answering" if self._heard else "did not answer")
         elif self._connection.closed:
             self._reconnect()
-        elif self._connection.made:
+        elif self._connection.made and not self._connection.unsent:
             self._connection.send(osc.message("cue/status", self._id))
 
     def _reconnect(self) -> None:
         """The whole cue goes again: a new bridge renders it, and the old one only repeats its replies."""
         if self._connection.made:
-            self._resends += 1
+            self._resends, self._heard_at = self._resends + 1, monotonic()
             if self._resends > MAX_RESENDS:
                 self._give_up("keeps dropping the connection")
                 return

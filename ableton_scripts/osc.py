@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from typing import Any, Iterable
+from typing import Any, Iterable, Iterator
 
 PREFIX = "/cuelatch/"
 NUMBERS = {"i": ">i", "h": ">q", "f": ">f", "d": ">d"}
@@ -13,6 +13,10 @@ def message(name: str, *values: str | float) -> bytes:
     tags = "".join("s" if isinstance(value, str) else "d" for value in values)
     data = (_text(value) if isinstance(value, str) else struct.pack(">d", value) for value in values)
     return _text(PREFIX + name) + _text("," + tags) + b"".join(data)
+
+
+def flat(rows: Iterable[Iterable[float]]) -> Iterator[float]:
+    return (value for row in rows for value in row)
 
 
 def bundle(messages: Iterable[bytes]) -> bytes:

@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Iterator
 
 from . import osc
-from .clips import EDGE, OURS, TAKES_FOLDER, Refusal, all_clips, marker
+from .clips import EDGE, OURS, REPITCH, TAKES_FOLDER, Refusal, all_clips, marker, semitones, speed
 
 if TYPE_CHECKING:
     from Live.Clip import Clip
     from Live.Song import Song
     from Live.Track import Track
-
-REPITCH = 3  # Live.Clip.WarpMode
 
 
 def is_wanted(follow: str) -> bool:
@@ -25,11 +23,6 @@ def is_wanted(follow: str) -> bool:
 
 def is_take(clip: Clip, track: Track) -> bool:
     return bool(track.get_data(OURS, False)) or Path(clip.file_path).parts[-3:-1] == TAKES_FOLDER
-
-
-def speed(clip: Clip) -> float:
-    """Of an unwarped clip, which Live transposes as a tape would."""
-    return float(2 ** (_semitones(clip) / 12))
 
 
 def messages(cue_id: str, clip: Clip, first: float, last: float, options: dict[str, str]) -> Iterator[bytes]:
@@ -44,10 +37,10 @@ def messages(cue_id: str, clip: Clip, first: float, last: float, options: dict[s
         raise Refusal("The sketch has a groove, which scripts cannot read; consolidate it first.")
     if clip.warp_mode != REPITCH:
         options["sketch-keeps-pitch"] = "1"
-        if _semitones(clip):
-            options["transpose"] = repr(_transposed(options.get("transpose", "0"), _semitones(clip)))
+        if semitones(clip):
+            options["transpose"] = repr(_transposed(options.get("transpose", "0"), semitones(clip)))
     rows = ((first + at.beat_time - marker(clip), at.sample_time) for at in clip.warp_markers)
-    yield osc.message("live/warp", cue_id, *(value for row in rows for value in row))
+    yield osc.message("live/warp", cue_id, *osc.flat(rows))
 
 
 def timbre_file(song: Song, named: str) -> str:
@@ -60,12 +53,8 @@ def timbre_file(song: Song, named: str) -> str:
     raise Refusal(f'The timbre "{named}" is neither the name of an audio clip nor the full path of a file.')
 
 
-def _semitones(clip: Clip) -> float:
-    return clip.pitch_coarse + clip.pitch_fine / 100
-
-
-def _transposed(typed: str, semitones: float) -> float:
+def _transposed(typed: str, by: float) -> float:
     try:
-        return float(typed) + semitones
+        return float(typed) + by
     except ValueError:
         raise Refusal(f"The transpose option takes a number, not {typed!r}.") from None

@@ -57,10 +57,11 @@ class Surface(ControlSurface):
     def _tick(self) -> None:
         with self._reported():
             renamed = self._triggers.renamed()
-            if renamed or self._triggers.pressed():
+            switch = "" if renamed else self._triggers.pressed()
+            if renamed or switch:
                 if self._set.can_redo:  # a fresh edit would have left nothing to redo
                     raise Refusal("An undo starts no render.")
-                self._start(Cue(self._set, renamed or self._set.view.detail_clip))
+                self._start(Cue(self._set, renamed or self._set.view.detail_clip, switch=switch))
         with self._reported():
             for clip, name in self._performance.new_clips():
                 with self._reported():
@@ -71,7 +72,7 @@ class Surface(ControlSurface):
         if monotonic() >= self._chores_due:
             self._chores_due = monotonic() + CHORES
             with self._reported():
-                self._triggers.find_switch()
+                self._triggers.find_switches()
                 for track in self._performance.find_tracks():
                     self._say(f'What you record on "{track.name}" is rendered when the recording stops.')
                 self._show_progress()

@@ -1,8 +1,11 @@
-"""What starts a render: a clip renamed to end in "!", or the switch of a track called cuelatch."""
+"""What starts a render: a clip renamed to end in "!", or the switch of any track called cuelatch."""
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
+
+from .clips import OURS
 
 if TYPE_CHECKING:
     from Live.Clip import Clip
@@ -10,7 +13,8 @@ if TYPE_CHECKING:
     from Live.Track import Track
 
 MARK = "!"
-SWITCH = "cuelatch"
+# Options may follow. Live puts a letter before a return track's name: "A-cuelatch".
+SWITCH = re.compile(r"(?:.[- ])?cuelatch(?:\s+--.*)?", re.IGNORECASE)
 
 
 def exists(thing: object) -> bool:
@@ -23,21 +27,20 @@ class Triggers:
         self._song = song
         self._clip: Clip | None = None
         self._name = ""
-        self._switch: Track | None = None
-        self._muted = False
+        self._switches: list[tuple[Track, bool]] = []  # each with whether it was muted
 
-    def find_switch(self) -> None:
+    def find_switches(self) -> None:
         tracks = (*self._song.tracks, *self._song.return_tracks)
-        # Live puts a letter before a return track's name: "A-cuelatch".
-        switch = next((t for t in tracks if SWITCH in (t.name.lower(), t.name.lower()[2:])), None)
-        if switch != self._switch:
-            self._switch, self._muted = switch, switch.mute if switch else False
+        named = [t for t in tracks if SWITCH.fullmatch(t.name) and not t.get_data(OURS, False)]
+        self._switches = [next((s for s in self._switches if s[0] == t), (t, t.mute)) for t in named]
 
-    def pressed(self) -> bool:
-        if not (self._switch and exists(self._switch)) or self._switch.mute == self._muted:
-            return False
-        self._muted = not self._muted
-        return True
+    def pressed(self) -> str:
+        """The name of a switch that has just been flipped, if any."""
+        for index, (track, muted) in enumerate(self._switches):
+            if exists(track) and track.mute != muted:
+                self._switches[index] = track, not muted
+                return track.name
+        return ""
 
     def renamed(self) -> Clip | None:
         """Looks at the clip that was selected last time, since a click elsewhere also ends a rename."""

@@ -4,6 +4,7 @@ Public names are those of the published stubs. What Live would keep to itself st
 """
 
 import gzip
+import itertools
 import math
 from pathlib import Path
 from types import SimpleNamespace
@@ -62,7 +63,50 @@ class Clip(LomObject):
         self.looping = self.warping = True
         self.file_path, self._envelope, self.is_recording = "", None, False
         self.pitch_coarse = self.pitch_fine = self.warp_mode = 0
-        self.warp_markers = []
+        self.warp_markers, self.gain = [], 0.4
+
+    @property
+    def sample_length(self):
+        return soundfile.info(self.file_path).frames
+
+    @property
+    def sample_rate(self):
+        return float(soundfile.info(self.file_path).samplerate)
+
+    def beat_to_sample_time(self, beat):
+        if not self.warping:
+            raise RuntimeError("The sample is not warped")
+        pairs = list(itertools.pairwise(self.warp_markers))
+        a, b = next((pair for pair in pairs if beat < pair[1].beat_time), pairs[-1])
+        pace = (b.sample_time - a.sample_time) / (b.beat_time - a.beat_time)
+        return (a.sample_time + (beat - a.beat_time) * pace) * self.sample_rate
+
+    def add_warp_marker(self, marker):
+        if not 0 <= marker.sample_time <= self.sample_length / self.sample_rate:
+            raise RuntimeError("Warp marker sample time is out of range.")
+        self._set_markers([*self.warp_markers[:-1], marker])
+
+    def remove_warp_marker(self, beat):
+        self._set_markers(self._markers_but(beat))
+
+    def move_warp_marker(self, beat, distance):
+        (second,) = (at.sample_time for at in self.warp_markers if at.beat_time == beat)
+        self._set_markers([*self._markers_but(beat), WarpMarker(second, beat + distance)])
+
+    def _markers_but(self, beat):
+        if beat not in [at.beat_time for at in self.warp_markers[:-1]]:
+            raise RuntimeError("The specified warp marker doesn't exist")
+        return [at for at in self.warp_markers[:-1] if at.beat_time != beat]
+
+    def _set_markers(self, visible):
+        """A hidden one follows them, at the pace of the last segment."""
+        visible = sorted(visible, key=lambda at: at.beat_time)
+        pairs = itertools.pairwise(visible)
+        paces = [(b.sample_time - a.sample_time) / (b.beat_time - a.beat_time) for a, b in pairs]
+        if not (self.warping and visible and all(60 / 999 <= pace <= 60 / 5 for pace in paces)):
+            raise RuntimeError("Segment length out of range.")
+        last, pace = visible[-1], paces[-1] if paces else 0.5
+        self.warp_markers = [*visible, WarpMarker(last.sample_time + pace / 32, last.beat_time + 1 / 32)]
 
     def get_all_notes_extended(self):
         if not self.is_midi_clip:
@@ -73,18 +117,38 @@ class Clip(LomObject):
         return None if self.is_arrangement_clip else self._envelope
 
 
+class NewClip(Clip):
+    """Answers to its markers: in the Arrangement, only those of a clip that does not loop move its end."""
+
+    _song = None
+
+    def __setattr__(self, name, value):
+        if self._song and name == "looping" and value and not self.warping:
+            raise RuntimeError("Unwarped audio cannot be looped")
+        super().__setattr__(name, value)
+        if self._song and (self.loop_start >= self.loop_end or self.start_marker >= self.end_marker):
+            raise RuntimeError("A clip cannot end before it starts")
+        if self._song and name == "loop_end" and self.is_arrangement_clip and not self.looping:
+            length = value - self.loop_start
+            end = self.start_time + length if self.warping else self._song._after(self.start_time, length)
+            self.end_time = end
+
+
 def _audio_clip(parent, track, path, start):
-    """Warped to a wrong guess at its tempo, so that it covers twice the beats that it should."""
+    """Warped to a wrong guess at its tempo and its first beat, and covers twice the beats that it should."""
     if not track.has_audio_input or track.is_frozen or not Path(path).is_absolute():
         raise RuntimeError("Audio clips need an unfrozen audio track and a full path")
-    assert track.canonical_parent._in_undo_step
-    clip = Clip(parent, start, start + 2 * soundfile.info(path).duration * track.canonical_parent.tempo / 60)
-    clip.file_path = path
+    song, seconds = track.canonical_parent, soundfile.info(path).duration
+    assert song._in_undo_step
+    beats = 2 * seconds * song.tempo / 60
+    clip = NewClip(parent, start, start + beats)
+    clip.file_path, clip._song = path, song
+    clip._set_markers([WarpMarker(seconds * part, beats * (part - 0.1)) for part in (0.1, 0.5, 1)])
     return clip
 
 
 class WarpMarker:
-    def __init__(self, beat_time, sample_time):
+    def __init__(self, sample_time, beat_time):
         self.beat_time, self.sample_time = beat_time, sample_time  # the second is in seconds
 
 
@@ -92,7 +156,7 @@ def recorded_clip(parent, path, start, end, bpm=120):
     """Warped to the tempo at which it was played. The last marker is the hidden one."""
     clip = Clip(parent, start, end)
     clip.file_path, clip.looping = str(path), isinstance(parent, ClipSlot)
-    clip.warp_markers = [WarpMarker(0, 0), WarpMarker(1 / 32, 60 / bpm / 32)]
+    clip.warp_markers = [WarpMarker(0, 0), WarpMarker(60 / bpm / 32, 1 / 32)]
     if isinstance(parent, ClipSlot):
         parent.clip = clip
     else:
@@ -182,6 +246,7 @@ class Song(LomObject):
 
         (main,) = (xml for xml in live_set if xml.tag in ("MainTrack", "MasterTrack"))
         self.tempo, automated = _control(main, "Tempo")
+        self._tempos = [(float(e.get("Time")), float(e.get("Value"))) for e in _events(main, "Tempo")]
         self.master_track = SimpleNamespace(
             mixer_device=SimpleNamespace(song_tempo=DeviceParameter(automated))
         )
@@ -208,6 +273,17 @@ class Song(LomObject):
     def end_undo_step(self):
         self._in_undo_step, self._undo_steps = False, self._undo_steps + 1
 
+    def _after(self, position, seconds):
+        """The position that many seconds later. Good for tempo changes that are jumps on a beat."""
+        if not self.master_track.mixer_device.song_tempo.automation_state:
+            return position + seconds * self.tempo / 60
+        while True:
+            beat = math.floor(position) + 1
+            pace = 60 / np.interp(beat - 0.5, *zip(*self._tempos, strict=True))
+            if seconds <= (beat - position) * pace:
+                return float(position + seconds / pace)
+            position, seconds = beat, seconds - (beat - position) * pace
+
     def _track(self, xml):
         track = self._track_type(self, _value(xml, "Name/EffectiveName"), xml.tag == "AudioTrack")
         track.mixer_device.volume = DeviceParameter(_control(xml, "Volume")[1])
@@ -221,15 +297,19 @@ def _value(xml, path, default=None):
     return default if xml.find(path) is None else xml.find(path).get("Value")
 
 
-def _control(track, name):
-    """Its value at the start, and whether it is automated."""
-    control = track.find(f"DeviceChain/Mixer/{name}")
-    target = control.find("AutomationTarget").get("Id")
+def _events(track, name):
+    target = track.find(f"DeviceChain/Mixer/{name}/AutomationTarget").get("Id")
     for envelope in track.iterfind("AutomationEnvelopes/Envelopes/*"):
         if _value(envelope, "EnvelopeTarget/PointeeId") == target:
-            events = envelope.findall("Automation/Events/*")
-            return float(events[0].get("Value")), len(events) > 1
-    return float(_value(control, "Manual")), False
+            return envelope.findall("Automation/Events/*")
+    return []
+
+
+def _control(track, name):
+    """Its value at the start, and whether it is automated."""
+    if events := _events(track, name):
+        return float(events[0].get("Value")), len(events) > 1
+    return float(_value(track, f"DeviceChain/Mixer/{name}/Manual")), False
 
 
 def _device(xml):
@@ -299,6 +379,7 @@ class Host:
             return self.timers[-1]
 
         live = SimpleNamespace(Base=SimpleNamespace(Timer=timer), Track=SimpleNamespace(Track=Track))
+        live.Clip = SimpleNamespace(WarpMarker=WarpMarker)
         framework = SimpleNamespace(ControlSurface=ControlSurface)
         self.modules = {"Live": live, "_Framework": framework, "_Framework.ControlSurface": framework}
 

@@ -22,7 +22,7 @@ from live_stand_in import Host, WarpMarker, move_to_session, recorded_clip
 from pytest import approx
 from pythonosc.osc_message import OscMessage
 from sessions import Clip, Session, Track, example, real_file
-from voices import heard_span, write_voice
+from voices import SECONDS, heard_span, write_voice
 
 from ableton_scripts import osc
 from ableton_scripts.envelope import trace
@@ -60,6 +60,19 @@ class User(Host):
     def render(self, name, clip=None):
         self.ask(name, clip)
         return self.outcome()
+
+    def result(self, name, clip=None):
+        """The clip that a render adds."""
+        before = self.clips()
+        assert "The take is" in self.render(name, clip)
+        (new,) = (clip for clip in self.clips() if clip not in before)
+        return new
+
+    def clips(self):
+        tracks = self.song.tracks
+        lanes = [lane for track in tracks for lane in (track, *getattr(track, "take_lanes", ()))]
+        slots = [slot for track in tracks for slot in track.clip_slots if slot.clip]
+        return [*(clip for lane in lanes for clip in lane.arrangement_clips), *(slot.clip for slot in slots)]
 
 
 @pytest.fixture
@@ -414,7 +427,7 @@ def test_a_sketch_played_under_a_tempo_change_and_a_drawn_volume(live, bridge, v
     user.song.tracks[2].arrangement_clips.clear()
     clip = recorded_clip(user.song.tracks[2], voice, 2, 6)
     assert "warped unevenly" in user.render("dog!", clip)
-    clip.warp_markers = [WarpMarker(0, 0), WarpMarker(2, 1), WarpMarker(3, 1.8)]
+    clip.warp_markers = [WarpMarker(0, 0), WarpMarker(1, 2), WarpMarker(1.8, 3)]
     assert "The take is" in user.render("dog!!", clip)
     (cue,) = bridge.renderer.cues
     assert (heard_span(cue), set(cue.follow)) == (approx((0, 2.6), abs=1e-3), {"volume", "sketch"})
@@ -425,7 +438,7 @@ def test_a_sketch_played_under_a_tempo_change_and_a_drawn_volume(live, bridge, v
     [
         ({"looping": True, "start_marker": 2}, "goes round its loop"),
         ({"has_groove": True}, "has a groove"),
-        ({"warp_markers": [WarpMarker(0, 0), WarpMarker(3, 1.52), WarpMarker(6, 3)]}, "warped unevenly"),
+        ({"warp_markers": [WarpMarker(0, 0), WarpMarker(1.52, 3), WarpMarker(3, 6)]}, "warped unevenly"),
         ({"warp_markers": [WarpMarker(0, 0)]}, "two or more warp markers"),
     ],
 )
@@ -504,6 +517,282 @@ def test_a_performing_track_renders_each_recording_where_it_was_played(foley, br
         ("dog", None),
         ("last", voice.name),
     ]
+
+
+# Working with takes
+
+
+@pytest.fixture(params=[False, True], ids=["11.3", "12.2"])
+def taken(request, live, bridge):
+    """A user with a take of two bars from beat 4, at 120 BPM."""
+    notes = [(n, n + 1, 60 + n, 100) for n in range(8)]
+    user = live(Session([Track("Lead", [Clip(4, 8, notes)]), Track("Other")]), bridge.port, request.param)
+    user.song.master_track.mixer_device.song_tempo.automation_state = 0
+    user.line = user.song.tracks[0].arrangement_clips[0]
+    user.take = user.result("cello --seed 7 --tail 0.5!")
+    return user
+
+
+def pitches(cue):
+    return [(note.start, note.pitch) for note in cue.notes if note.start < cue.seconds]
+
+
+def warp_of(clip):
+    return np.array([(at.beat_time, at.sample_time) for at in clip.warp_markers[:-1]])
+
+
+def source_span(cue):
+    """The seconds of the voice's file at which a cue's source starts and stops."""
+    return cue.source.audio[[0, -1], 0] * SECONDS
+
+
+def test_the_same_take_again_stacks_and_leaves_the_original(taken, bridge):
+    before = {**vars(taken.take), "name": "--again!"}, Path(taken.take.file_path).read_bytes()
+    again = taken.result("--again!", taken.take)
+    assert (vars(taken.take), Path(taken.take.file_path).read_bytes()) == before
+    assert np.array_equal(*(soundfile.read(clip.file_path)[0] for clip in (again, taken.take)))
+    assert (again.name, again.start_time, again.end_time, again.warping) == ("cello", 4, 12, False)
+    names, lanes = [track.name for track in taken.song.tracks], hasattr(taken.song.tracks[1], "take_lanes")
+    assert (names, again.muted) == (["Lead", *["Lead takes"] * (1 if lanes else 2), "Other"], not lanes)
+
+    taken.line._notes[1].pitch, taken.line.muted = 72, True
+    taken.result("viola --again!", again)
+    cue = bridge.renderer.cues[-1]
+    assert (cue.prompt, cue.seed, pitches(cue)[:2]) == ("viola", 7, [(0, 60), (0.5, 72)])
+
+
+@pytest.mark.parametrize(
+    ("words", "vary"), [("--vary", 0.5), ("--vary 1", 1), ("--restyle", 0.7), ("--restyle .2", 0.2)]
+)
+def test_an_amount_may_be_left_out(taken, bridge, words, vary):
+    taken.result(f"cello {words}!", taken.take)
+    first, cue = bridge.renderer.cues
+    assert (cue.vary, cue.follow, cue.notes, cue.seed != 7) == (vary, first.follow, first.notes, True)
+
+
+def test_a_fixed_note_is_redone_under_the_brace_of_a_trimmed_take(taken, bridge):
+    vars(taken.take).update(start_time=6, loop_start=1, start_marker=1, gain=0.3)
+    taken.line._notes[4].pitch = 72
+    taken.song.loop_start, taken.song.loop_length = 8, 1
+    redone = taken.result("cello --redo!", taken.take)
+    assert (redone.start_time, redone.end_time, redone.loop_start, redone.gain) == (6, 12, 0, 0.3)
+    taken.line._notes[7].pitch = 48
+    taken.result("cello --redo 2.2!", redone)
+    _, first, second = bridge.renderer.cues
+    assert (first.seconds, first.redo, pitches(first)[:3]) == (3, (1, 1.5), [(0, 62), (0.5, 63), (1, 72)])
+    assert np.array_equal(first.source.audio[:99, 0], soundfile.read(taken.take.file_path)[0][44100:][:99])
+    assert (second.redo, pitches(second)[-1]) == ((2.5, 3), (2.5, 48))
+
+
+@pytest.mark.parametrize(
+    ("take", "tempo"),
+    [
+        ({"start_time": 6, "end_time": 14}, 120),
+        ({"start_time": 64, "end_time": 72}, 120),
+        ({"pitch_coarse": 12, "end_time": 8}, 120),
+        ({"end_time": 8}, 60),
+        ({"warping": True, "loop_end": 8, "warp_markers": [WarpMarker(0, 0), WarpMarker(1, 2)]}, 60),
+    ],
+    ids=["nudged", "moved", "transposed", "new tempo", "stretched"],
+)
+def test_a_take_that_is_out_of_place_keeps_its_own_lanes(taken, bridge, take, tempo):
+    vars(taken.take).update(take)
+    taken.song.tempo, taken.line._notes[3].pitch = tempo, 72
+    varied = taken.result("cello --vary!", taken.take)
+    assert "keeps its own lanes" in taken.log[-1]
+    assert (varied.start_time, varied.pitch_coarse) == (taken.take.start_time, taken.take.pitch_coarse)
+    taken.result("cello --vary!", varied)
+    assert len({(cue.seconds, cue.notes, *cue.follow) for cue in bridge.renderer.cues}) == 1
+
+
+@pytest.mark.parametrize(("words", "end"), [("", 20), (" 0.5", 14), (" --brace", 16)])
+def test_an_extension_plays_the_notes_that_follow_or_else_repeats(taken, bridge, words, end):
+    longer = taken.result(f"cello --extend{words}!", taken.take)
+    assert (longer.start_time, longer.end_time, "own repeat" in taken.log[-1]) == (4, end, True)
+    taken.line.end_time, taken.line.loop_end = 13, 9
+    taken.line._notes.append(live_stand_in.MidiNote(72, {"Time": 8, "Duration": 1, "Velocity": 100}))
+    taken.result(f"cello --extend{words}!!", taken.take)
+    assert [(cue.seconds, pitches(cue)[8]) for cue in bridge.renderer.cues[1:]] == [
+        ((end - 4) / 2, (4, 60)),
+        ((end - 4) / 2, (4, 72)),
+    ]
+
+
+@pytest.mark.parametrize("words", ["", "--follow volume", "--grid", "--bpm 90 --follow auto,notes=0.5"])
+@pytest.mark.parametrize("number", [0, 1, 2])
+def test_an_unchanged_set_gives_the_same_audio_under_tempo_and_volume_lanes(live, bridge, number, words):
+    user = live(example(), bridge.port)
+    words = words.replace("notes", "hits") if number == 1 else words
+    take = user.result(f"a --rate 8000 {words}!", user.song.tracks[number].arrangement_clips[0])
+    again = user.result("a --again!", take)
+    assert "own lanes" not in user.log[-1]
+    assert bridge.renderer.cues[-1] == bridge.renderer.cues[0]
+    assert np.array_equal(*(soundfile.read(clip.file_path)[0] for clip in (again, take)))
+
+
+def test_a_take_keeps_its_sketch_even_when_collected(foley, bridge, tmp_path):
+    take = foley.result("dog --follow sketch=0.5!")
+    shutil.rmtree(bridge.takes)
+    take.file_path = shutil.copy(take.file_path, tmp_path)
+    foley.result("cat --again!", take)
+    first, cue = bridge.renderer.cues
+    assert (cue.prompt, cue.follow, cue.sketch.digest) == ("cat", {"sketch": 0.5}, first.sketch.digest)
+
+
+UNEVEN = [WarpMarker(0, 0), WarpMarker(1.5, 2), WarpMarker(2, 4), WarpMarker(2.5, 5)]
+
+
+@pytest.mark.parametrize(
+    ("changes", "span", "redo", "markers"),
+    [
+        ({"warp_markers": UNEVEN, "warp_mode": 4}, (0.75, 2.5), (0.75, 1), [(1, 0.75), (3, 1.25), (4, 1.75)]),
+        ({"warping": False, "pitch_coarse": 12}, (1, 5), (1, 2), None),
+    ],
+    ids=["warped unevenly", "transposed"],
+)
+def test_any_clip_is_restyled_in_its_files_own_time(foley, bridge, changes, span, redo, markers):
+    vars(foley.clip).update(changes)
+    styled = foley.result("dog --restyle --redo 1.2!", foley.clip)
+    (cue,) = bridge.renderer.cues
+    assert (source_span(cue), cue.redo) == (approx(span, abs=1e-3), approx(redo))
+    assert (cue.vary, cue.seconds, cue.sketch) == (0.7, span[1] - span[0], None)
+    assert styled.canonical_parent.canonical_parent == foley.song.tracks[0]
+    assert (styled.warp_mode, styled.pitch_coarse) == (foley.clip.warp_mode, foley.clip.pitch_coarse)
+    assert (styled.start_time, styled.warping, styled.loop_end) == (8, bool(markers), 4)
+    assert not markers or warp_of(styled) == approx(np.array([(0, 0), *markers]))
+
+
+def test_a_warped_clip_is_extended_at_its_mean_pace(foley, bridge):
+    foley.clip.warp_markers = UNEVEN
+    longer = foley.result("dog --extend!", foley.clip)
+    (cue,) = bridge.renderer.cues
+    assert (cue.seconds, source_span(cue)) == (3.5, approx((0.75, 2.5), abs=1e-3))
+    assert (longer.end_time, warp_of(longer)[-2:].tolist()) == (16, [[4, 1.75], [8, 3.5]])
+
+
+def test_a_clip_that_repeats_is_redone_in_any_round_and_repeats_alike(foley, bridge):
+    vars(foley.clip).update(looping=True, start_marker=2, end_time=24)
+    foley.song.loop_start, foley.song.loop_length = 16, 2
+    redone = foley.result("dog --redo!", foley.clip)
+    assert (redone.start_time, redone.end_time, redone.looping) == (8, 24, True)
+    assert (redone.loop_start, redone.start_marker, redone.loop_end) == (0, 1, 4)
+    foley.result("dog --restyle!", foley.clip)
+    assert [(cue.seconds, cue.redo, cue.loop) for cue in bridge.renderer.cues] == [
+        (2, (0.5, 1.5), False),
+        (2, None, True),
+    ]
+    assert "crosses the end of the clip's loop" in foley.render("dog --redo 1!")
+
+
+@pytest.mark.parametrize("session", [False, True])
+@pytest.mark.parametrize("tempo", [120, 97.31])
+def test_a_loop_arrives_ready_to_repeat_and_stays_one(live, bridge, session, tempo):
+    user = live(LINE, bridge.port)
+    user.song.tempo, user.song.master_track.mixer_device.song_tempo.automation_state = tempo, 0
+    line = user.song.tracks[0].arrangement_clips[0]
+    if session:
+        move_to_session(line, 1)
+    loop = user.result("a --loop!", line)
+    line._notes[0].pitch = 72
+    for clip in (loop, user.result("a --vary!", loop), user.result("a --redo 1.1!", loop)):
+        assert (clip.looping, clip.warping, clip.loop_start, clip.loop_end) == (True, True, 0, 4)
+        assert warp_of(clip) == approx(np.array([(0, 0), (4, 240 / tempo)]), abs=1e-4)
+        assert soundfile.info(clip.file_path).frames == round(240 / tempo * 44100)
+        assert session or (clip.start_time, clip.end_time) == (4, 8)
+    assert [(cue.loop, set(cue.follow), cue.notes[0].pitch) for cue in bridge.renderer.cues] == [
+        (True, {"notes", "grid"}, pitch) for pitch in (60, 72, 72)
+    ]
+
+
+def test_a_loop_under_a_tempo_change_has_a_marker_on_each_beat(live, bridge):
+    user = live(Session([Track("a", [Clip(2, 4, NOTES)])], tempos=[(0, 120), (4, 60)]), bridge.port)
+    loop = user.result("a --loop --follow notes!")
+    assert warp_of(loop) == approx(np.array([(0, 0), (1, 0.5), (2, 1), (3, 2), (4, 3)]))
+    assert bridge.renderer.cues[0].follow == {"notes": 1}
+
+
+def test_a_loop_is_made_of_a_trimmed_take(taken, bridge):
+    vars(taken.take).update(end_time=8.2, loop_end=2.1)
+    loop = taken.result("cello --loop!", taken.take)
+    assert "rounded to whole beats: 4." in taken.log[-1]
+    cue = bridge.renderer.cues[-1]
+    assert (cue.loop, cue.seconds, len(cue.source.audio)) == (True, 2, 88200)
+    assert (loop.looping, loop.loop_end, loop.end_time, warp_of(loop)[-1].tolist()) == (True, 4, 8, [4, 2])
+
+
+def test_a_recording_is_a_loops_sketch_or_with_again_the_loop_itself(foley, bridge):
+    vars(foley.clip).update(warping=False, pitch_coarse=12)
+    foley.result("dog --loop!")
+    loop = foley.result("dog --again --loop!")
+    sketched, own = bridge.renderer.cues
+    assert (sketched.loop, sketched.source, heard_span(sketched)) == (True, None, approx((1, 5), abs=1e-3))
+    assert (own.loop, own.sketch, own.beats) == (True, None, (0, 1, 2, 3))
+    assert (loop.warp_mode, loop.pitch_coarse, warp_of(loop).tolist()) == (3, 0, [[0, 0], [4, 4]])
+
+
+def test_a_session_take_is_extended_with_its_looping_source(live, bridge):
+    user = live(Session([Track("a", [Clip(0, 4, NOTES, loop=4)])]), bridge.port)
+    line = user.song.tracks[0].arrangement_clips[0]
+    move_to_session(line, 1, volume=[(0, -16), (4, 0)])
+    take = user.result("a!", line)
+    take.loop_start, line._notes[0].pitch = 1, 72
+    assert "Say which bars" in user.render("a --redo!", take)
+    longer = user.result("a --extend 1!", take)
+    cue = bridge.renderer.cues[-1]
+    assert pitches(cue) == [(0, 64), (1, 72), (1.5, 62), (2, 64)]
+    assert np.interp([0, 1.5, 2.5], *zip(*cue.volume, strict=True)) == approx([-8, -12, -4], abs=0.1)
+    assert (longer, longer.loop_end, longer.muted) == (user.song.tracks[2].clip_slots[1].clip, 3, True)
+
+
+def test_each_action_can_have_a_switch_of_its_own(taken, bridge):
+    vary, extend = taken.song.tracks[-1], taken.song.create_audio_track(-1)
+    vary.name, extend.name, taken.take.name = "cuelatch --vary 0.3", "A-cuelatch --extend", "cello --redo 1"
+    taken.song.view.detail_clip, taken.clock = taken.take, 1
+    taken.tick()
+    for switch in (vary, extend):
+        taken.said, switch.mute = len(taken.log), True
+        assert "The take is" in taken.outcome()
+    assert [(cue.vary == 0.3, cue.redo, cue.seconds) for cue in bridge.renderer.cues[1:]] == [
+        (True, None, 4),
+        (False, None, 8),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "cause"),
+    [
+        ("--restyle!", {}, "Name the clip after the sound"),
+        ("a --again!", {}, "no record of a render"),
+        ("a --vary 2!", {}, "from 0 to 1"),
+        ("a --vary --brace!", {}, "--brace goes with --redo or --extend"),
+        ("a --vary!", {"is_midi_clip": True}, "works on an audio clip"),
+        ("a --vary!", {"file_path": "gone.wav"}, "file is missing"),
+        ("a --vary!", {"loop_start": -1}, "past the ends of its file"),
+        ("a --redo 2!", {}, "lies outside the clip"),
+        ("a --redo 1.5-2!", {}, "takes the clip's bars"),
+        ("a --extend -1!", {}, "a number of bars"),
+        ("a --extend 999!", {}, "from 0.01 to 600 s"),
+        ("a --extend --brace!", {"start_time": 12, "end_time": 16}, "must end after the clip"),
+        ("a --from b.wav!", {}, "Live has no --from"),
+    ],
+)
+def test_a_bad_action_gets_a_sentence(foley, bridge, name, changes, cause):
+    vars(foley.clip).update(changes)
+    assert cause in foley.render(name)
+    assert (bridge.renderer.cues, foley.song._undo_steps) == ([], 0)
+
+
+def test_a_long_cue_outlasts_a_bridge_that_is_too_busy_to_answer(live, bridge, monkeypatch):
+    user = live(Session([Track("a", [Clip(0, 600, NOTES, loop=4)])]), bridge.port)
+    bridge.renderer.go.clear()
+    user.ask("a --rate 8000!")
+    user.until(lambda: user.clock > 900, hurry=2)  # answering
+    with monkeypatch.context() as patch:
+        patch.setattr(tcp._Connection, "__call__", lambda *_: None)
+        user.until(lambda: user.clock > 1200, hurry=2)
+    bridge.renderer.go.set()
+    assert "The take is" in user.outcome(hurry=0.1)
+    assert (len(bridge.renderer.cues), user.song.tracks[1].arrangement_clips[0].loop_end) == (1, 300)
 
 
 # The bridge

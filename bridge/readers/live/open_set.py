@@ -59,14 +59,19 @@ class OpenCue:
     def channel(self) -> int:
         return DRUM_CHANNEL if self.drums else 0
 
+    @property
+    def drawn(self) -> bool:
+        """Whether its volume is an envelope, and not the dynamics of its notes."""
+        return bool(self.volume or (self.saved and self.saved.volume_lane))
+
+
+def read_open_timeline(cue: OpenCue) -> Timeline:
+    """The tempo and the meter alone, which need no track."""
+    return _automation(cue, cue.saved and cue.saved._replace(number=0)).timeline
+
 
 def read_open_cue(cue: OpenCue, options: Mapping[str, Any]) -> Request:
-    for position in (cue.first, cue.last):
-        check_range("A position in the set", position, 0, LAST_POSITION)
-    check_range("The tempo", cue.bpm, *TEMPO_RANGE, " BPM")
-    for number in cue.meter:
-        check_range("Each number of a meter", number, 1, 99)
-    saved = _saved(cue, cue.saved) if cue.saved else _steady(cue)
+    saved = _automation(cue, cue.saved)
     timeline, start, seconds = saved.timeline, saved.start, saved.seconds
     notices = list(saved.notices)
 
@@ -92,6 +97,15 @@ def read_open_cue(cue: OpenCue, options: Mapping[str, Any]) -> Request:
     if last_sound(channels):
         request = expect_notes(request, found, "the track has no notes there")
     return replace(request, notices=(*notices, *request.notices))
+
+
+def _automation(cue: OpenCue, track: SavedTrack | None) -> SavedAutomation:
+    for position in (cue.first, cue.last):
+        check_range("A position in the set", position, 0, LAST_POSITION)
+    check_range("The tempo", cue.bpm, *TEMPO_RANGE, " BPM")
+    for number in cue.meter:
+        check_range("Each number of a meter", number, 1, 99)
+    return _saved(cue, track) if track else _steady(cue)
 
 
 def _steady(cue: OpenCue) -> SavedAutomation:
