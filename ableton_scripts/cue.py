@@ -48,9 +48,9 @@ class Cue:
             named = "track" if name else "clip"
             raise Refusal(f'Name the {named} after the sound that you want, such as "bowed cello".')
         self.source_name = self.prompt if name else self.track.name
-        if not record:
-            self._options.setdefault("tail", TAIL)
         lanes = self._rework(self.original) if self.original else self._fresh(clip)
+        if not (record or names.loops(self._options)):
+            self._options.setdefault("tail", TAIL)
         self.notices += lanes.notices
         self.saved = lanes.saved
         if "timbre" in self._options:

@@ -52,7 +52,7 @@ class Job:
         self.notices: list[str] = []
         self._bridge, self._id, self._packet = bridge, cue_id, packet
         self._arrived: dict[int, tuple[str, float]] = {}
-        self._heard = False
+        self._heard = self._cancelled = False
         self._resends = 0
         self._heard_at = self._asked_at = monotonic()
         self._connection = Connection(bridge.port, packet)
@@ -65,15 +65,18 @@ class Job:
         for name, values in self._connection.poll():
             if not self.ended and values[0] in (self._id, ""):
                 self._hear(name, *values[1:])
+        if self._cancelled and (self.ended or self._connection.closed or not self._connection.made):
+            self.error, self.takes = "The render was cancelled.", []
         if not self.ended and monotonic() - self._asked_at > (QUIET if self._connection.made else QUIET / 4):
             self._ask_again()
         if self.ended:
             self.close()
 
     def cancel(self) -> None:
-        self._connection.send(osc.message("cue/cancel", self._id))
-        self._connection.poll()
-        self.close()
+        """It ends when the bridge answers, since closing the connection at once can lose the message."""
+        if not self._cancelled:
+            self._cancelled = True
+            self._connection.send(osc.message("cue/cancel", self._id))
 
     def close(self) -> None:
         self._connection.close()

@@ -46,6 +46,6 @@ def recorded_cue(take: Path) -> dict[str, Any]:
     """Empty for a file that is no take."""
     try:
         cue = json.loads(take.with_suffix(".json").read_bytes())["cue"]
-        return {name: cue[name] for name in ("prompt", "seconds", "beats")}
+        return {name: cue[name] for name in ("prompt", "seconds", "beats", "loop")}
     except (OSError, ValueError, LookupError, TypeError):
         return {}

@@ -61,11 +61,8 @@ class Original:
         if clip.has_envelopes or clip.has_groove:
             self.notices.append("The clip's envelopes and groove are not copied to the new take.")
 
-        whole = self.record and (self.start, self._seconds) == (0, self.record["seconds"])
-        if shape.loop_start == 0 and "vary" in options and not any(self._redo):
-            options.setdefault("loop", "1")
-        elif shape.loop_start is None and (self._resized or not whole):
-            options.setdefault("loop", "0")  # whatever its record says
+        if shape.loop_start == 0 and "loop" not in options:
+            self._keep_seamless(options)
         for word in ("again", "extend", "brace"):
             options.pop(word, None)
         options["from"] = str(self.path)
@@ -125,6 +122,14 @@ class Original:
             options["vary"] = options["vary"] or (VARY if self.record else RESTYLE)
         elif not (self.record or options.keys() & {"redo", "extend"} or names.loops(options)):
             raise Refusal("The clip has no record of a render to repeat; name a sound and use --restyle.")
+
+    def _keep_seamless(self, options: dict[str, str]) -> None:
+        """Closing a seam changes the sound, so it is done unasked only where all of that changes anyway."""
+        whole_loop = self.record.get("loop") and self._seconds == self.record["seconds"]
+        if "vary" in options and not any(self._redo) and (self._resized or not whole_loop):
+            options["loop"] = "1"
+        elif self._resized:
+            self.notices.append("The longer loop may have a seam; --loop closes it.")
 
     def _added(self, options: dict[str, str]) -> float:
         if options["extend"]:

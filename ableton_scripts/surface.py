@@ -86,9 +86,7 @@ class Surface(ControlSurface):
         self._renders.remove((cue, job))  # so that a fault ends it
         if cue.marked and exists(cue.clip) and not cue.clip.name.endswith(MARK):
             job.cancel()
-            raise Refusal("The render was cancelled.")
-        if not job.ended:
-            job.poll()
+        job.poll()
         if job.error:
             raise Refusal(job.error)
         if job.takes and not self._performance.recording:

@@ -10,6 +10,7 @@ import sys
 import time
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
+from types import SimpleNamespace
 
 import live_stand_in
 import numpy as np
@@ -26,6 +27,7 @@ from voices import SECONDS, heard_span, write_voice
 
 from ableton_scripts import osc
 from ableton_scripts.envelope import trace
+from ableton_scripts.names import passage
 from bridge.osc import protocol, tcp
 from bridge.readers.live import project
 
@@ -608,7 +610,7 @@ def test_a_take_that_is_out_of_place_keeps_its_own_lanes(taken, bridge, take, te
 @pytest.mark.parametrize(("words", "end"), [("", 20), (" 0.5", 14), (" --brace", 16)])
 def test_an_extension_plays_the_notes_that_follow_or_else_repeats(taken, bridge, words, end):
     longer = taken.result(f"cello --extend{words}!", taken.take)
-    assert (longer.start_time, longer.end_time, "own repeat" in taken.log[-1]) == (4, end, True)
+    assert (longer.start_time, longer.end_time, "come round again" in taken.log[-1]) == (4, end, True)
     taken.line.end_time, taken.line.loop_end = 13, 9
     taken.line._notes.append(live_stand_in.MidiNote(72, {"Time": 8, "Duration": 1, "Velocity": 100}))
     taken.result(f"cello --extend{words}!!", taken.take)
@@ -631,7 +633,7 @@ def test_an_unchanged_set_gives_the_same_audio_under_tempo_and_volume_lanes(live
 
 
 def test_a_take_keeps_its_sketch_even_when_collected(foley, bridge, tmp_path):
-    take = foley.result("dog --follow sketch=0.5!")
+    take = foley.result("dog --follow auto=0.5!")
     shutil.rmtree(bridge.takes)
     take.file_path = shutil.copy(take.file_path, tmp_path)
     foley.result("cat --again!", take)
@@ -652,7 +654,7 @@ UNEVEN = [WarpMarker(0, 0), WarpMarker(1.5, 2), WarpMarker(2, 4), WarpMarker(2.5
 )
 def test_any_clip_is_restyled_in_its_files_own_time(foley, bridge, changes, span, redo, markers):
     vars(foley.clip).update(changes)
-    styled = foley.result("dog --restyle --redo 1.2!", foley.clip)
+    styled = foley.result("dog --restyle --redo 1.2 --tail 0!", foley.clip)
     (cue,) = bridge.renderer.cues
     assert (source_span(cue), cue.redo) == (approx(span, abs=1e-3), approx(redo))
     assert (cue.vary, cue.seconds, cue.sketch) == (0.7, span[1] - span[0], None)
@@ -681,6 +683,8 @@ def test_a_clip_that_repeats_is_redone_in_any_round_and_repeats_alike(foley, bri
         (2, (0.5, 1.5), False),
         (2, None, True),
     ]
+    assert foley.result("dog --extend 1!").loop_end == 8
+    assert "may have a seam" in foley.log[-1]
     assert "crosses the end of the clip's loop" in foley.render("dog --redo 1!")
 
 
@@ -693,6 +697,7 @@ def test_a_loop_arrives_ready_to_repeat_and_stays_one(live, bridge, session, tem
     if session:
         move_to_session(line, 1)
     loop = user.result("a --loop!", line)
+    assert "tail" not in user.log[-1]
     line._notes[0].pitch = 72
     for clip in (loop, user.result("a --vary!", loop), user.result("a --redo 1.1!", loop)):
         assert (clip.looping, clip.warping, clip.loop_start, clip.loop_end) == (True, True, 0, 4)
@@ -702,6 +707,14 @@ def test_a_loop_arrives_ready_to_repeat_and_stays_one(live, bridge, session, tem
     assert [(cue.loop, set(cue.follow), cue.notes[0].pitch) for cue in bridge.renderer.cues] == [
         (True, {"notes", "grid"}, pitch) for pitch in (60, 72, 72)
     ]
+
+
+@given(st.integers(1, 99), st.integers(0, 99), st.integers(1, 12), st.sampled_from([2, 4, 8, 16]))
+def test_bars_are_the_passage_from_their_first_beat_to_their_last(first, more, upper, lower):
+    song, last = SimpleNamespace(signature_numerator=upper, signature_denominator=lower), first + more
+    span = approx(((first - 1) * 4 * upper / lower, last * 4 * upper / lower))
+    assert passage(song, f"{first}-{last}") == span
+    assert passage(song, f"{first}.1 - {last}.{upper}") == span
 
 
 def test_a_loop_under_a_tempo_change_has_a_marker_on_each_beat(live, bridge):
@@ -752,10 +765,8 @@ def test_each_action_can_have_a_switch_of_its_own(taken, bridge):
     for switch in (vary, extend):
         taken.said, switch.mute = len(taken.log), True
         assert "The take is" in taken.outcome()
-    assert [(cue.vary == 0.3, cue.redo, cue.seconds) for cue in bridge.renderer.cues[1:]] == [
-        (True, None, 4),
-        (False, None, 8),
-    ]
+    _, varied, longer = bridge.renderer.cues
+    assert (varied.vary, varied.redo, varied.seconds, longer.seconds) == (0.3, None, 4, 8)
 
 
 @pytest.mark.parametrize(

@@ -174,14 +174,15 @@ def _in_place(sent: Sent, rework: Rework) -> Translation:
     asked = options["follow"]
     others = {lane: strength for lane, strength in asked.items() if lane in (*TRACK_LANES, "auto")}
     request = read_open_cue(sent.cue, {**options, "follow": others})
-    cue, lanes, notices = request.cue, _held(request.cue), request.notices
+    cue, lanes = request.cue, _held(request.cue)
     goes_on = any(note.end > rework.kept + SAME for note in cue.notes)
     goes_on |= any(time > rework.kept - SAME for time in cue.hits)
     if rework.seconds > rework.kept and (cue.notes or cue.hits) and not goes_on:  # it would fall silent
         lanes = Lanes(volume=cue.volume if sent.cue.drawn else (), beats=cue.beats)
-        notices += ("The track has no notes after the take, so the take's own repeat.",)
     follow = {**asked, **dict.fromkeys(TRACK_LANES, 0.0), **cue.follow}
-    return Translation(rework.seconds, lanes, follow, notices)
+    if follow.get("auto") and follow["auto"] == sent.earlier.get("follow", {}).get("auto"):
+        follow["auto"] = 1.0  # the record's strengths hold it already
+    return Translation(rework.seconds, lanes, follow, request.notices)
 
 
 def _held(cue: Cue) -> Lanes:
