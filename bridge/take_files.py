@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 from engine.cue import SOUNDS
-from engine.files import scratch_file, write_through
+from engine.files import place_new, rename_over, scratch_file, write_through
 
 
 def record_path(take: Path) -> Path:
@@ -23,33 +24,31 @@ def recording_path(take: Path, lane: str) -> Path:
 
 
 def publish(wav: bytes, record: bytes, recordings: Mapping[str, bytes], names: Iterator[Path]) -> Path:
-    """Put a whole take under the first free name. Creating the record claims a name against other writers."""
+    """Put a whole take under the first free name.
+
+    No file gets a name before all are written. The record's comes first, and claims the take's against other
+    writers; the WAV's comes last.
+    """
     path = next(names)
-    with scratch_file(path) as scratch:
-        write_through(scratch, wav)
-        while _is_taken(path) or not _claim(record_path(path)):
+    with ExitStack() as scratch, ExitStack() as undo:
+
+        def written(data: bytes) -> Path:
+            write_through(file := scratch.enter_context(scratch_file(path)), data)
+            return file
+
+        audio, facts = written(wav), written(record)
+        sounds = {lane: written(data) for lane, data in recordings.items()}
+        while _is_taken(path) or not place_new(facts, record_path(path)):
             path = next(names)
-        beside = {recording_path(path, lane): data for lane, data in recordings.items()}
-        beside[record_path(path)] = record
-        try:
-            for other, data in beside.items():
-                write_through(other, data)
-            scratch.replace(path)
-        except BaseException:
-            for other in beside:
-                other.unlink(missing_ok=True)
-            raise
+        undo.callback(record_path(path).unlink)
+        for lane, file in sounds.items():
+            rename_over(file, recording_path(path, lane))
+            undo.callback(recording_path(path, lane).unlink)
+        rename_over(audio, path)
+        undo.pop_all()
     return path
 
 
 def _is_taken(path: Path) -> bool:
-    family = [path, plot_path(path), *(recording_path(path, lane) for lane in SOUNDS)]
+    family = [path, record_path(path), plot_path(path), *(recording_path(path, lane) for lane in SOUNDS)]
     return any(map(os.path.lexists, family))
-
-
-def _claim(path: Path) -> bool:
-    try:
-        path.touch(exist_ok=False)
-    except FileExistsError:
-        return False
-    return True

@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 import os
+import re
 import secrets
+import socket
+import sys
+import time
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from engine.errors import CueLatchError
+
+MACHINE = f"{zlib.crc32(os.fsencode(socket.gethostname())):08x}"
+SCRATCH = re.compile(r"\.cuelatch-(?P<machine>[0-9a-f]{8})-(?P<process>\d{1,9})-[0-9a-f]{12}\.part")
+ABANDONED = 3600.0  # s after which a scratch file is litter, whoever began it
+RETRIES = (0.01, 0.05, 0.2, 0.5, 1.0)  # s between tries at a file that another program has open
 
 
 @contextmanager
@@ -29,23 +40,67 @@ def read_limited(path: Path, limit: int) -> bytes:
 
 
 @contextmanager
-def scratch_file(beside: Path) -> Iterator[Path]:
-    """A hidden name in the same folder, to write under and then rename. Nothing is left if that fails."""
-    scratch = beside.with_name(f".cuelatch-{secrets.token_hex(6)}{beside.suffix}")
+def scratch_file(beside: Path, mode: int = 0o666) -> Iterator[Path]:
+    """A hidden name in the same folder, to write under and then rename.
+
+    Nothing is left if that fails. What a kill leaves is cleared by the next process that writes there.
+    """
+    _clear_litter(beside.parent)
+    scratch = beside.with_name(f".cuelatch-{MACHINE}-{os.getpid()}-{secrets.token_hex(6)}.part")
     with explained(f"write {beside}"):
-        scratch.touch(exist_ok=False)
+        scratch.touch(mode, exist_ok=False)
         try:
             yield scratch
         finally:
-            scratch.unlink(missing_ok=True)
+            with suppress(OSError):
+                scratch.unlink()
+
+
+@cache
+def _clear_litter(folder: Path) -> None:
+    with suppress(OSError):
+        for found in filter(None, (SCRATCH.fullmatch(path.name) for path in folder.iterdir())):
+            from psutil import pid_exists
+
+            with suppress(OSError):
+                old = time.time() - (folder / found[0]).lstat().st_mtime > ABANDONED
+                if old or (found["machine"] == MACHINE and not pid_exists(int(found["process"]))):
+                    (folder / found[0]).unlink()
 
 
 def write_through(path: Path, data: bytes | memoryview) -> None:
-    """Write and wait for the disk, so that a rename cannot outlive the contents in a power cut."""
+    """Write and wait for the disk, so that a rename cannot outlive the contents if the system crashes."""
     with path.open("wb") as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
+
+
+def rename_over(scratch: Path, path: Path) -> None:
+    """Windows refuses while either file is open elsewhere, as in a virus scanner or a DAW's script."""
+    for pause in RETRIES if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            scratch.replace(path)
+            return
+        time.sleep(pause)
+    scratch.replace(path)
+
+
+def place_new(scratch: Path, path: Path) -> bool:
+    """Give a finished file a name, unless that is taken. Of many writers, only one gets it."""
+    with suppress(OSError):  # taken, or on a disk that has no links, such as exFAT
+        path.hardlink_to(scratch)
+        return True
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    try:
+        rename_over(scratch, path)
+    except OSError:
+        path.unlink()
+        raise
+    return True
 
 
 def write_whole(path: Path, data: bytes | memoryview) -> None:
@@ -54,7 +109,18 @@ def write_whole(path: Path, data: bytes | memoryview) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
     with scratch_file(path) as scratch:
         write_through(scratch, data)
-        scratch.replace(path)
+        rename_over(scratch, path)
+
+
+def create_own_folder(folder: Path) -> None:
+    """One that can be written to, and for this user alone, unless they made it themselves somewhere else."""
+    with explained(f"create the folder {folder}"):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if folder.is_relative_to(data_folder()) and folder.stat().st_mode & 0o077:
+            with suppress(PermissionError):  # a disk that keeps no modes
+                folder.chmod(0o700)
+    with scratch_file(folder / "a file"):
+        pass
 
 
 def data_folder() -> Path:
