@@ -1,4 +1,7 @@
-"""The render queue: one thread, one job at a time, in order of arrival."""
+"""The render queue: one job at a time, in order of arrival.
+
+One thread reads each job's lanes and recordings ahead of its turn, and another renders.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +15,7 @@ from typing import TYPE_CHECKING, Protocol
 from bridge.lanes import Request
 from bridge.takes import Destination, Take, render_takes
 from engine.errors import CueLatchError
+from engine.files import create_own_folder
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -19,6 +23,7 @@ if TYPE_CHECKING:
     from engine.render import Renderer
 
 MAX_WAITING = 256
+READ_AHEAD = 500_000_000  # bytes of recordings in waiting jobs, past which the next is read later
 PROGRESS_STEP = 0.02
 CANCELLED = "The render was cancelled."
 STOPPED = "The bridge was stopped before this take was ready."
@@ -27,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 class Watcher(Protocol):
-    """Hears how a job goes: progress, then all its takes or one failure. Called from the queue's thread."""
+    """Hears how a job goes: progress, then all its takes or one failure. Called from any thread."""
 
     def progress(self, fraction: float) -> None: ...
     def take(self, take: Take) -> None: ...
@@ -36,8 +41,10 @@ class Watcher(Protocol):
 
 @dataclass(eq=False)
 class Job:
-    request: Request
+    read: Callable[[], Request]  # may take long
     watcher: Watcher
+    request: Request | None = None
+    size: int = 0  # bytes of its recordings
     stop: str | None = None  # why it must stop
 
 
@@ -54,13 +61,17 @@ class JobQueue:
         self._running: Job | None = None
         self._closed: str | None = None  # why
         self._changed = threading.Condition()
-        self._thread = threading.Thread(target=self._work, name="render", daemon=True)
-        self._thread.start()
+        self._threads = [
+            threading.Thread(target=self._keep, args=(work,), daemon=True)
+            for work in (self._read_next, self._render_next)
+        ]
+        for thread in self._threads:
+            thread.start()
 
     def begin(self, renderer: Renderer) -> None:
         with self._changed:
             self.renderer = renderer
-            self._changed.notify()
+            self._changed.notify_all()
 
     def submit(self, job: Job) -> None:
         with self._changed:
@@ -71,7 +82,7 @@ class JobQueue:
                     f"{MAX_WAITING} cues are waiting already; try again when some have finished."
                 )
             self._waiting.append(job)
-            self._changed.notify()
+            self._changed.notify_all()
 
     def cancel(self, job: Job, why: str = CANCELLED) -> None:
         """A waiting job fails now, and the running one at its next step."""
@@ -80,33 +91,58 @@ class JobQueue:
             if job not in self._waiting:
                 return
             self._waiting.remove(job)
+            self._changed.notify_all()
         job.watcher.fail(why)
 
     def close(self, why: str = STOPPED) -> None:
         with self._changed:
             self._closed = self._closed or why
             jobs = [*filter(None, [self._running]), *self._waiting]
-            self._changed.notify()
+            self._changed.notify_all()
         for job in jobs:
             self.cancel(job, why)
-        self._thread.join()
+        for thread in self._threads:
+            thread.join()
 
-    def _work(self) -> None:
-        while True:
-            with self._changed:
-                self._running = None
-                self._changed.wait_for(lambda: (self.renderer and self._waiting) or self._closed)
+    def _keep(self, work: Callable[[], None]) -> None:
+        while not self._closed:
+            work()
+
+    def _read_next(self) -> None:
+        with self._changed:
+            while not (job := self._unread()):
                 if self._closed:
                     return
-                job = self._running = self._waiting.popleft()
-            try:
-                self._render(job)
-            except CueLatchError as error:
-                job.watcher.fail(str(error))
-            except Exception as error:  # whatever went wrong, the next job deserves its turn
-                log.exception("A render failed")
-                cause = (str(error).splitlines() or [type(error).__name__])[0][:300].rstrip(".")
-                job.watcher.fail(f"The render failed ({cause}); the bridge's terminal has the details.")
+                self._changed.wait()
+        try:
+            request = job.read()
+        except Exception as error:
+            self.cancel(job, explain(error))
+            return
+        with self._changed:
+            job.request = request
+            job.size = _bytes_of_sound(request)
+            self._changed.notify_all()
+
+    def _unread(self) -> Job | None:
+        if self._closed or sum(job.size for job in self._waiting) >= READ_AHEAD:
+            return None
+        return next((job for job in self._waiting if not job.request), None)
+
+    def _render_next(self) -> None:
+        with self._changed:
+            self._changed.wait_for(
+                lambda: self._closed or (self.renderer and self._waiting and self._waiting[0].request)
+            )
+            if self._closed:
+                return
+            job = self._running = self._waiting.popleft()
+            self._changed.notify_all()
+        try:
+            self._render(job)
+        except Exception as error:
+            job.watcher.fail(explain(error))
+        self._running = None
 
     def _render(self, job: Job) -> None:
         reported = 0.0
@@ -119,8 +155,23 @@ class JobQueue:
                 reported = fraction
                 job.watcher.progress(fraction)
 
-        assert self.renderer
-        self._destination.create()
+        assert self.renderer and job.request
+        create_own_folder(self._destination.folder)
         for take in render_takes(self.renderer, job.request, self._destination, progress):
             job.watcher.take(take)
             self._score(take.path, job.request.plot)
+
+
+def _bytes_of_sound(request: Request) -> int:
+    other = request.replay and request.replay.otherwise
+    requests = [request, other] if isinstance(other, Request) else [request]
+    return sum(sound.audio.nbytes for each in requests for sound in each.cue.sounds().values())
+
+
+def explain(error: Exception) -> str:
+    """For any fault at all, since the next job deserves its turn."""
+    if isinstance(error, CueLatchError):
+        return str(error)
+    log.error("A render failed", exc_info=error)
+    cause = (str(error).splitlines() or [type(error).__name__])[0][:300].rstrip(".")
+    return f"The render failed ({cause}); the bridge's terminal has the details."

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import ipaddress
 import logging
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
@@ -17,8 +19,10 @@ from bridge.osc.tcp import TcpTransport
 from bridge.osc.transport import Transport, serving
 from bridge.osc.udp import UdpTransport
 from bridge.scoring import Scorer
-from bridge.takes import Destination
 from engine.errors import CueLatchError
+from engine.files import create_own_folder
+
+TURN = 0.001  # s that a busy thread keeps Python's lock from the others; a ping needs it several times
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +41,9 @@ def open_bridge(args: argparse.Namespace, on_stop: Callable[[], object] | None =
         if not token:  # a datagram cannot prove it
             transports.append(stack.enter_context(closing(UdpTransport(args.host, tcp.port))))
         transports.append(last.enter_context(closing(MailboxTransport(args.mailbox, on_stop))))
-        Destination(args.takes_dir).create()
+        create_own_folder(args.takes_dir)
+        stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(TURN)
         behind = (_start_relay if args.remote else _start_engine)(args, transports, stack)
         yield f"Listening on {tcp.host}:{tcp.port} ({'TCP, with a token' if token else 'UDP, TCP'}) {behind}."
 
@@ -73,6 +79,8 @@ def _start_engine(args: argparse.Namespace, transports: list[Transport], stack: 
     except CueLatchError as error:
         jobs.close(str(error))
         raise
+    gc.freeze()  # or every full collection would halt all threads to walk through torch
+    stack.callback(gc.unfreeze)
     jobs.begin(renderer)
     return f"with {renderer.model} on {renderer.device}"
 

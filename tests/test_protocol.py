@@ -91,6 +91,10 @@ def test_a_corrupted_packet_is_read_or_refused_in_a_sentence(at, noise):
         assert set(names) == {"cue/hits"}
 
 
+def test_any_error_fits_a_datagram_on_macos():
+    assert len(protocol.reply("error", "𐐀" * protocol.MAX_ID, "𐐀" * 20_000)) <= 9216
+
+
 def test_the_reference_page_matches_the_tables():
     page = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("osc.md", "remote.md"))
     assert [table for table in protocol.reference() if table not in page] == []

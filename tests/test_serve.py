@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import shutil
 import subprocess
 import threading
@@ -17,7 +16,7 @@ from conftest import Client, StandInRenderer, bend, bundle, control, message, no
 
 from bridge import jobs
 from bridge.jobs import JobQueue
-from bridge.osc import service
+from bridge.osc import tickets
 from bridge.osc.service import Service
 from bridge.osc.udp import UdpTransport
 from bridge.scoring import Scorer
@@ -164,26 +163,22 @@ def test_the_count_reveals_a_lost_message_and_resending_mends_it(bridge, client)
     assert [cue.hits for cue in bridge.renderer.cues] == [(0.125, 0.25)]
 
 
-def test_lost_repeated_and_reordered_packets_never_give_a_wrong_take(bridge, client):
-    chance = random.Random(1)
-    for name in map(str, range(12)):
-        parts = [
-            ("volume", 0, -30, 0.25, -9),
-            ("volume", 0.25, 0, 0.5, 0),
-            ("notes", 0, 0.5, 60, 90),
-            ("set", "seed", 1),
-        ]
-        packets = [("new", "rain", 0.5), *parts, ("render", len(parts))]
-        replies = []
-        while not any(reply[0] in ("progress", "take") and reply[1] == name for reply in replies):
-            sent = [packet for packet in packets * 2 if chance.random() > 0.3]
-            for address, *arguments in chance.sample(sent, len(sent)):
-                client.send(f"cue/{address}", name, *arguments)
-            replies = client.drain()
-    wait_for(lambda: len(bridge.to_score) == 12)
-    volume = ((0, -30), (0.25, -9), (0.25, 0), (0.5, 0))
-    expected = Cue("rain", 0.5, 1, volume, (Note(0, 0.5, 60, 90),), follow={"volume": 1, "notes": 1})
-    assert bridge.renderer.cues == [expected] * 12
+def test_a_part_that_comes_late_stops_a_render_that_gave_no_count(bridge, client):
+    hold(bridge, client)
+    client.send("cue/hits", "held", 0.25)
+    assert "came after its render" in client.outcome()[2]
+    bridge.renderer.go.set()
+    ask(client, "next")
+    assert client.until("take")[-1][1] == "next"
+    assert len(list(bridge.folder.glob("*.wav"))) == 1
+
+
+def test_an_option_that_is_set_in_two_ways_gives_no_take(bridge, client):
+    ask(client, "a", ("set", "seed", 1), ("set", "seed", 2), ("set", "seed", 1))
+    assert "seed option was set twice" in client.outcome()[2]
+    ask(client, "b", ("set", "seed", 1), ("set", "seed", 1.0))
+    assert client.until("take")[-1][1] == "b"
+    assert len(bridge.renderer.cues) == 1
 
 
 def test_repeating_a_cue_repeats_its_take(bridge, client):
@@ -263,7 +258,7 @@ def test_a_full_queue_refuses_and_the_cue_can_be_tried_again(bridge, client, mon
 
 
 def test_old_cues_are_forgotten_but_not_one_that_is_rendering(bridge, client, monkeypatch):
-    monkeypatch.setattr(service, "MAX_CUES", 3)
+    monkeypatch.setattr(tickets, "MAX_CUES", 3)
     hold(bridge, client)
     for name in "abc":
         client.send("cue/new", name, "rain", 0.5)
@@ -288,12 +283,12 @@ def test_old_cues_are_forgotten_but_not_one_that_is_rendering(bridge, client, mo
         (("set", "seed", "lucky"), "takes a whole number"),
         (("set", "output", "elsewhere.wav"), "no option 'output'"),
         (("set", "follow", "notes"), "notes lane cannot be followed"),
+        (("set", "seed", "9" * 9000 + "!"), "takes a whole number"),
     ],
 )
 def test_a_faulty_cue_gets_a_sentence_and_no_take(bridge, client, faulty, expected):
     ask(client, "bad", faulty)
-    replies = client.drain()
-    assert replies
+    replies = [client.outcome(), *client.drain()]
     assert all(reply[:2] == ("error", "bad") and expected in reply[2] for reply in replies)
     ask(client, "good")
     assert client.outcome()[:2] == ("take", "good")

@@ -8,33 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from clients import TcpClient, cue, framed
 from conftest import Client, StandInRenderer, bundle, message, wait_for
 from pythonosc.osc_message import OscMessage
 
-from bridge.osc.stream import Stream
 from engine.errors import CueLatchError
-
-
-def cue(name="a", prompt='Rain, "雨"', seconds=0.5):
-    parts = [("new", prompt, seconds), ("hits", 0.25), ("set", "seed", 7), ("render",)]
-    return bundle(*(message(f"cue/{address}", name, *rest) for address, *rest in parts)).dgram
-
-
-def framed(packet):
-    return len(packet).to_bytes(4, "big") + packet
-
-
-class TcpClient(Client):
-    def __init__(self, port):
-        self.socket = socket.create_connection(("127.0.0.1", port))
-        self.stream = Stream(self.socket)
-
-    def send(self, name, *arguments):
-        self.stream.send(message(name, *arguments).dgram)
-
-    def receive(self):
-        reply = OscMessage(self.stream.receive())
-        return (reply.address.removeprefix("/cuelatch/"), *reply.params)
 
 
 @pytest.fixture

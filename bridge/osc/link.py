@@ -22,7 +22,7 @@ from bridge.take_files import record_path, recording_path
 from engine.cue import MAX_SECONDS, MAX_TAIL, SOUNDS, check_range
 from engine.cue import RATE_RANGE as TAKE_RATES
 from engine.errors import CueLatchError
-from engine.files import explained, read_limited
+from engine.files import explained, place_new, read_limited, scratch_file, write_through
 from engine.recording import RATE_RANGE, Recording
 
 MIN_TOKEN = 16  # bytes
@@ -35,10 +35,10 @@ WHOLE = ("from", "from.source")  # these keep their own rate and channels
 
 def create_token(path: Path) -> None:
     """Write a random token that only this user can read, unless the file exists."""
-    with explained(f"write {path}"), suppress(FileExistsError):
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        with os.fdopen(descriptor, "w") as file:
-            print(secrets.token_urlsafe(32), file=file)
+    if not os.path.lexists(path):
+        with scratch_file(path, mode=0o600) as scratch:
+            write_through(scratch, f"{secrets.token_urlsafe(32)}\n".encode())
+            place_new(scratch, path)
 
 
 def read_token(path: Path) -> bytes:

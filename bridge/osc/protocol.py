@@ -5,24 +5,23 @@
 
 from __future__ import annotations
 
-import struct
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pythonosc import osc_message
-from pythonosc.osc_bundle import OscBundle
 from pythonosc.osc_message import OscMessage
 from pythonosc.osc_message_builder import OscMessageBuilder
 
+from bridge.osc.packets import unpack
 from engine.cue import check_finite
 from engine.errors import CueLatchError
 
 VERSION = 1
 PREFIX = "/cuelatch/"
 MAX_ID = 200  # characters
-MAX_PACKET = 64_000_000  # bytes, by TCP or mailbox
-BUNDLE_HEADER = 16  # bytes of "#bundle" and its time tag
+MAX_SENTENCE = 2000  # characters; any reply then fits the 9,216 bytes of a datagram on macOS
+ROWS_AT_ONCE = 4096  # few enough to let other threads in between
 
 # What each argument is. Any other is a number.
 TEXT = {"id", "prompt", "name", "version", "model", "device", "path", "text", "nonce", "proof", "kind"}
@@ -136,30 +135,6 @@ class Message:
     rows: list[tuple[Any, ...]]
 
 
-def unpack(packet: bytes) -> list[OscMessage]:
-    """All the messages of a packet in order, or none. Time tags are ignored."""
-    try:
-        return list(_messages(packet))
-    except (osc_message.ParseError, ValueError, struct.error, RecursionError) as error:
-        raise CueLatchError("A packet could not be read as OSC with UTF-8 strings.") from error
-
-
-def _messages(packet: bytes) -> Iterator[OscMessage]:
-    # python-osc's own walk skips an element that it cannot place, and never ends on a negative size.
-    if OscMessage.dgram_is_message(packet):
-        yield OscMessage(packet)
-        return
-    if not OscBundle.dgram_is_bundle(packet):
-        raise ValueError("neither a message nor a bundle")
-    at = BUNDLE_HEADER
-    while at < len(packet):
-        (size,) = struct.unpack_from(">I", packet, at)
-        at += 4 + size
-        if at > len(packet):
-            raise ValueError("a bundle cut short")
-        yield from _messages(packet[at - size : at])
-
-
 def cue_id(raw: OscMessage) -> str:
     """The id that a message carries, even a faulty message; empty if it has none."""
     first = next(iter(raw), "")
@@ -189,8 +164,18 @@ def check(raw: OscMessage, specs: tuple[Spec, ...] = REQUESTS) -> Message:
     fields = {name: _typed(spec, name, value) for name, value in zip(names, given, strict=False)}
     if "id" in fields and not cue_id(raw):
         raise CueLatchError(f"An id must be from 1 to {MAX_ID} characters long.")
-    columns = [[_typed(spec, name, x) for x in extra[i :: len(spec.row)]] for i, name in enumerate(spec.row)]
-    return Message(spec.name, fields, list(zip(*columns, strict=True)))
+    rows: list[tuple[Any, ...]] = []
+    width = len(spec.row)
+    for at in range(0, len(extra), ROWS_AT_ONCE * width or 1):
+        values = extra[at : at + ROWS_AT_ONCE * width]
+        rows += zip(*(_column(spec, name, values[i::width]) for i, name in enumerate(spec.row)), strict=True)
+    return Message(spec.name, fields, rows)
+
+
+def _column(spec: Spec, name: str, values: list[Any]) -> list[Any]:
+    if name not in WHOLE and {int, float}.issuperset(map(type, values)) and all(map(math.isfinite, values)):
+        return list(map(float, values))  # as below, many times faster
+    return [_typed(spec, name, value) for value in values]
 
 
 def _typed(spec: Spec, name: str, value: Any) -> Any:
@@ -213,7 +198,8 @@ def reply(name: str, *values: Any) -> bytes:
     builder = OscMessageBuilder(spec.address)
     for field, value in zip(spec.fixed, values, strict=True):
         if field in TEXT:
-            builder.add_arg(str(value).encode(errors="replace").decode())
+            text = str(value)[: MAX_SENTENCE if field == "text" else None]
+            builder.add_arg(text.replace("\0", "").encode(errors="replace").decode())
         elif field in BLOB:
             builder.add_arg(value, "b")
         elif field in WHOLE:

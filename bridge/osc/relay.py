@@ -2,34 +2,41 @@
 
 from __future__ import annotations
 
+import heapq
 import logging
 import re
 import socket
 import threading
-from collections import defaultdict, deque
-from contextlib import ExitStack, closing
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, count
 from pathlib import Path, PureWindowsPath
 from urllib.parse import urlsplit
 
 from pythonosc.osc_message import OscMessage
 
-from bridge.jobs import STOPPED
+from bridge.jobs import STOPPED, explain
 from bridge.osc import link, protocol
+from bridge.osc.packets import LARGE, MAX_PACKET
 from bridge.osc.protocol import Message, reply
-from bridge.osc.service import MAX_CUES
 from bridge.osc.stream import Stream
-from bridge.osc.transport import Send
-from bridge.osc.uploads import Uploads
+from bridge.osc.tickets import MAX_CUES
+from bridge.osc.transport import Listeners, Send
+from bridge.osc.uploads import WATCHED, Uploads
 from bridge.places import PORT
 from bridge.take_files import publish
-from bridge.takes import Destination
 from engine.cue import SOUNDS
 from engine.errors import CueLatchError
-from engine.files import explained
+from engine.files import create_own_folder, explained
 
 CONNECT = 2.0  # s; less than a script waits for its first reply
+MAX_ASIDE = 2 * MAX_PACKET  # bytes of the packets that wait for recordings to be sent
+
+_Part = tuple[bytes, int]  # a packet for the engine, and how many of its messages have no id
 
 log = logging.getLogger(__name__)
 
@@ -46,10 +53,17 @@ def parse_address(text: str) -> tuple[str, int]:
 
 @dataclass
 class _Cue:
-    listeners: set[Send] = field(default_factory=set)
+    listeners: Listeners = field(default_factory=Listeners)
     uploads: Uploads = field(default_factory=Uploads)
     waiting: bool = True
+    aside: int = 0  # its packets that wait for recordings to be sent
     fault: str | None = None  # lasting, since some of its lanes may never have reached the engine
+
+
+def _split(messages: list[OscMessage], ahead: Mapping[OscMessage, Iterable[bytes] | None]) -> Iterator[_Part]:
+    for raw in messages:
+        yield from ((packet, 0) for packet in ahead.get(raw) or ())
+        yield raw.dgram, not protocol.cue_id(raw)
 
 
 class Relay:
@@ -57,18 +71,23 @@ class Relay:
         self._address = address
         self._engine = "the engine at {} port {}".format(*address)
         self._token = token
-        self._destination = Destination(folder)
+        self._folder = folder
+        self._closed = False
+        self._aside = ThreadPoolExecutor(1)
         self._listener: threading.Thread | None = None
         self._stream: Stream | None = None
         self._cues: dict[str, _Cue] = {}
         self._pingers: deque[Send] = deque()  # a message without an id gets one reply, in order
-        self._lock = threading.RLock()  # over the three above
+        self._held = 0  # bytes that are aside
+        self._lock = threading.RLock()  # over the four above
         self._sending = threading.RLock()  # taken first
 
     def connect(self) -> Stream:
         with self._sending:
             if stream := self._stream:
                 return stream
+            if self._closed:
+                raise CueLatchError(STOPPED)
             with explained(f"reach {self._engine}"), ExitStack() as failed:
                 stream = Stream(socket.create_connection(self._address, CONNECT))
                 link.log_in(failed.enter_context(closing(stream)), self._token)
@@ -80,50 +99,79 @@ class Relay:
             return stream
 
     def handle(self, packet: bytes, send: Send) -> None:
-        ids = [""]
+        """A packet whose cue has files to read and send goes aside, so that it holds up no other."""
         try:
             messages = [raw for raw in protocol.unpack(packet) if not protocol.is_reply(raw)]
-            ids = [protocol.cue_id(raw) for raw in messages]
-            self._forward(packet, messages, ids, send)
+            ids = Counter(map(protocol.cue_id, messages))
+            if len(ids) > MAX_CUES:
+                raise CueLatchError(f"A packet may hold no more than {MAX_CUES:,} cues.")
         except CueLatchError as error:
-            log.info("%s", error)
-            for cue_id in set(ids):
-                send(reply("error", cue_id, error))
+            send(reply("error", "", error))
+            return
+        watched = [raw for raw in messages if raw.address in WATCHED and protocol.cue_id(raw)]
+        with self._lock:
+            cues = self._remember(ids, send)
+            ahead = {raw: cues[protocol.cue_id(raw)].uploads.before(raw) for raw in watched}
+            parts = _split(messages, ahead) if any(ahead.values()) else [(packet, ids[""])]
+            forward = partial(self._forward, parts, ids, cues, send)
+            slow = any(ahead.values()) or any(cue.aside for cue in cues.values())
+            if slow and self._put_aside(forward, cues, max(len(packet), LARGE), send):
+                return
+        forward()
 
     def close(self) -> None:
-        if stream := self._stream:
-            self._drop(stream, STOPPED)
+        self._closed = True
+        with suppress(CueLatchError):
+            self._drop(self._stream or self.connect(), STOPPED)  # one may be in the making
+        self._aside.shutdown()
         if self._listener:  # it may be writing a take
             self._listener.join()
 
-    def _forward(self, packet: bytes, messages: list[OscMessage], ids: list[str], send: Send) -> None:
-        with self._sending:
+    def _remember(self, ids: Iterable[str], send: Send) -> dict[str, _Cue]:
+        cues = {cue_id: self._cues.setdefault(cue_id, _Cue()) for cue_id in ids if cue_id}
+        for cue in cues.values():
+            cue.listeners.add(send)
+            cue.waiting = not cue.fault
+        if (extra := len(self._cues) - MAX_CUES) > 0:
+            for cue_id in heapq.nsmallest(extra, self._cues, key=lambda old: self._cues[old].waiting):
+                del self._cues[cue_id]
+        return cues
+
+    def _put_aside(self, forward: Callable[[], None], cues: dict[str, _Cue], size: int, send: Send) -> bool:
+        def count_in(sign: int) -> None:
             with self._lock:
-                cues = [self._cues.setdefault(cue_id, _Cue()) for cue_id in ids if cue_id]
-                while len(self._cues) > MAX_CUES:
-                    done = (cue_id for cue_id, cue in self._cues.items() if not cue.waiting)
-                    del self._cues[next(chain(done, self._cues))]
-            try:
-                if fault := next((cue.fault for cue in cues if cue.fault), None):
-                    raise CueLatchError(fault)
-                named = [raw for raw in messages if protocol.cue_id(raw)]
-                ahead = {raw: cue.uploads.before(raw) for raw, cue in zip(named, cues, strict=True)}
-                packets = [packet]
-                if any(ahead.values()):
-                    packets = [each for raw in messages for each in (*ahead.get(raw, ()), raw.dgram)]
-                stream = self.connect()
-                with self._lock:
-                    self._pingers += [send] * ids.count("")
-                    for cue in cues:
-                        cue.listeners.add(send)
-                        cue.waiting = True
-                with explained(f"reach {self._engine}"):
-                    for each in packets:
-                        stream.send(each)
-            except CueLatchError as error:
-                for cue in cues:
-                    cue.waiting, cue.fault = False, str(error)
-                raise
+                self._held += sign * size
+                for cue in cues.values():
+                    cue.aside += sign
+
+        if self._held + size > MAX_ASIDE:
+            for cue in cues.values():
+                cue.fault = "Too many cues are waiting for their recordings to be sent; try again later."
+        if any(cue.fault for cue in cues.values()):
+            return False
+        for cue_id in cues:
+            send(reply("progress", cue_id, 0.0))  # silence would look like a dead bridge
+        count_in(1)
+        self._aside.submit(forward).add_done_callback(lambda _: count_in(-1))
+        return True
+
+    def _forward(self, parts: Iterable[_Part], ids: Iterable[str], cues: dict[str, _Cue], send: Send) -> None:
+        try:
+            if fault := next((cue.fault for cue in cues.values() if cue.fault), None):
+                raise CueLatchError(fault)
+            stream = self.connect()
+            for packet, pings in parts:
+                with self._sending, explained(f"reach {self._engine}"):
+                    with self._lock:
+                        self._pingers += [send] * pings
+                    stream.send(packet)
+        except Exception as error:
+            sentence = explain(error)
+            log.info("%s", sentence)
+            for cue in cues.values():
+                cue.waiting, cue.fault = False, sentence
+            for cue_id in ids:
+                send(reply("error", cue_id, sentence))
 
     def _listen(self, stream: Stream) -> None:
         files: dict[str, bytearray] = defaultdict(bytearray)  # of the take that is on its way
@@ -149,11 +197,11 @@ class Relay:
     def _land(self, take: Message, files: dict[str, bytearray]) -> bytes:
         # The engine only suggests a name: no folder, no other suffix, nothing that a system forbids.
         name = PureWindowsPath(take.fields["path"]).stem
-        stem = re.sub(r'[<>:"|?*.\x00-\x1f]', "-", name) or "take"
+        stem = re.sub(r'[<>:"|?*.\x00-\x1f]', "-", name) if "-seed" in name else "take"
         endings = chain([""], (f"-{number}" for number in count(2)))
-        names = (self._destination.folder / f"{stem}{ending}.wav" for ending in endings)
+        names = (self._folder / f"{stem}{ending}.wav" for ending in endings)
         try:
-            self._destination.create()
+            create_own_folder(self._folder)
             recordings = {lane: bytes(files[lane]) for lane in SOUNDS if lane in files}
             path = publish(bytes(files["wav"]), bytes(files["record"]), recordings, names)
         except CueLatchError as error:
@@ -173,15 +221,14 @@ class Relay:
             elif cue := self._cues.get(cue_id):
                 last = message.name == "take" and message.fields["index"] == message.fields["count"]
                 cue.waiting = not last and message.name != "error"
-                for send in cue.listeners:
-                    send(packet)
+                cue.listeners.tell(packet)
 
     def _drop(self, stream: Stream, why: str) -> None:
         with self._lock:
             if self._stream is stream:
                 log.info("%s", why)
                 for cue_id, cue in self._cues.items():
-                    if cue.waiting and cue.listeners:
+                    if cue.waiting:
                         cue.fault = why
                         self._tell(cue_id, reply("error", cue_id, why))
                 while self._pingers:

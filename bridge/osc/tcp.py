@@ -5,16 +5,19 @@ from __future__ import annotations
 import queue
 import socket
 import threading
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
 from bridge.osc import link
+from bridge.osc.packets import check_size
 from bridge.osc.protocol import read_reply, reply
 from bridge.osc.stream import Stream
 from bridge.osc.transport import WAKE, Handler, Transport, binding, deliver
 from engine.errors import CueLatchError
 
 MAX_CONNECTIONS = 128
+BULKY = 1_000_000  # bytes of a packet that must wait its turn
+MAX_BULKY = 2  # being received at once
 MAX_UNSENT = 20_000  # replies; a client that lets more pile up is not reading
 LAST_WORDS = 1.0  # s that a closing connection has for its unsent replies
 
@@ -22,9 +25,13 @@ LAST_WORDS = 1.0  # s that a closing connection has for its unsent replies
 class _Connection:
     """Replies leave by a thread of their own, so that a slow client holds up nobody else."""
 
-    def __init__(self, stream: Stream, token: bytes | None, handler: Handler) -> None:
+    def __init__(
+        self, stream: Stream, token: bytes | None, handler: Handler, bulky: threading.Semaphore
+    ) -> None:
+        self.silent = True  # it has sent neither a packet nor the token
         self._stream = stream
         self._token = token
+        self._bulky = bulky
         self._unsent: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._carried: set[bytes] = set()  # takes whose files have been sent
         self._writer = threading.Thread(target=self._write, daemon=True)
@@ -53,10 +60,24 @@ class _Connection:
 
     def _read(self, handler: Handler) -> None:
         with suppress(OSError):
-            if not self._token or link.admit(self._stream, self._token):
-                while True:
-                    deliver(handler, self._stream.wait(), self)
+            if not self._token:
+                self._hand_over(handler)
+            elif link.admit(self._stream, self._token):
+                self.silent = False
+                self._hand_over(handler)
         self.finish()
+
+    def _hand_over(self, handler: Handler) -> None:
+        try:
+            while True:
+                self._stream.idle()
+                check_size(size := self._stream.next_size())
+                self.silent = False
+                with self._bulky if size > BULKY else nullcontext():
+                    deliver(handler, self._stream.read(size), self)
+        except CueLatchError as error:
+            self(reply("error", "", error))
+            self._stream.discard(LAST_WORDS)
 
     def _write(self) -> None:
         with closing(self._stream), suppress(OSError):
@@ -84,18 +105,13 @@ class TcpTransport(Transport):
         self.host, self.port = self._socket.getsockname()[:2]
         self.local = not token  # other machines, also through a tunnel, come only with a token
         self._token = token
+        self._bulky = threading.Semaphore(MAX_BULKY)
         self._connections: list[_Connection] = []
 
     def serve(self, handler: Handler) -> None:
         while not self._stopping.is_set():
             with suppress(OSError):  # nobody came, or they left at once
-                stream = Stream(self._socket.accept()[0])
-                self._connections = [each for each in self._connections if each.is_alive()]
-                if len(self._connections) < MAX_CONNECTIONS:
-                    self._connections.append(_Connection(stream, self._token, handler))
-                    continue
-                with closing(stream):
-                    stream.send(reply("error", "", f"The bridge has {MAX_CONNECTIONS} connections already."))
+                self._admit(Stream(self._socket.accept()[0]), handler)
 
     def close(self) -> None:
         self._socket.close()
@@ -103,3 +119,17 @@ class TcpTransport(Transport):
             connection.finish()
         for connection in self._connections:
             connection.join()
+
+    def _admit(self, stream: Stream, handler: Handler) -> None:
+        self._connections = [each for each in self._connections if each.is_alive()]
+        silent = next((each for each in self._connections if each.silent), None)
+        if len(self._connections) >= MAX_CONNECTIONS and silent:  # a browser opens such ones just in case
+            silent.finish()
+            silent.join()
+            self._connections.remove(silent)
+        if len(self._connections) < MAX_CONNECTIONS:
+            self._connections.append(_Connection(stream, self._token, handler, self._bulky))
+            return
+        with closing(stream):
+            stream.send(reply("error", "", f"The bridge has {MAX_CONNECTIONS} connections already."))
+            stream.discard(WAKE)

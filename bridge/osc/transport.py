@@ -17,6 +17,7 @@ from engine.errors import CueLatchError
 from engine.files import explained
 
 WAKE = 0.2  # s that a transport may take to notice `stop`
+MAX_LISTENERS = 16  # to one cue
 
 Send = Callable[[bytes], None]  # equal for one client, safe from any thread, and never raising
 
@@ -25,6 +26,24 @@ log = logging.getLogger(__name__)
 
 class Handler(Protocol):
     def handle(self, packet: bytes, send: Send) -> None: ...
+
+
+class Listeners:
+    """Who hears of a cue: the client that asked first, and the latest of those that asked since."""
+
+    def __init__(self) -> None:
+        self._sends: list[Send] = []
+
+    def add(self, send: Send) -> None:
+        if send not in self._sends:
+            self._sends.append(send)
+        if len(self._sends) > MAX_LISTENERS:
+            del self._sends[1]
+
+    def tell(self, *packets: bytes) -> None:
+        for send in self._sends:
+            for packet in packets:
+                send(packet)
 
 
 class Transport(ABC):
@@ -73,6 +92,8 @@ def binding(host: str, port: int) -> Iterator[socket.AddressFamily]:
     with explained(f"listen on {host} port {port}"):
         try:
             yield socket.AF_INET6 if ":" in host else socket.AF_INET
+        except PermissionError as error:  # Windows says this of ports that Hyper-V or a program has reserved
+            raise CueLatchError(f"Port {port} is reserved on this system; change --port.") from error
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import socket
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from bridge.osc.packets import LARGE
 from bridge.osc.transport import WAKE, Handler, Transport, binding, deliver
 
-MAX_PACKET = 65_535
 RECEIVE_BUFFER = 4_000_000  # bytes; a cue's messages come in one burst
 
 
@@ -28,9 +28,10 @@ class UdpTransport(Transport):
 
     def __init__(self, host: str, port: int) -> None:
         super().__init__()
-        with binding(host, port) as family:
-            self._socket = socket.socket(family, socket.SOCK_DGRAM)
+        with binding(host, port) as family, ExitStack() as failed:
+            self._socket = failed.enter_context(socket.socket(family, socket.SOCK_DGRAM))
             self._socket.bind((host, port))
+            failed.pop_all()
         with suppress(OSError):  # macOS refuses a size that Linux just caps
             self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER)
         self._socket.settimeout(WAKE)
@@ -39,8 +40,8 @@ class UdpTransport(Transport):
     def serve(self, handler: Handler) -> None:
         while not self._stopping.is_set():
             try:
-                packet, address = self._socket.recvfrom(MAX_PACKET)
-            except (TimeoutError, ConnectionResetError):  # the second is Windows' word that a client has gone
+                packet, address = self._socket.recvfrom(LARGE)
+            except OSError:  # a timeout, or one of Windows' ways to say that an earlier reply was lost
                 continue
             deliver(handler, packet, _Sender(self._socket, address))
 
