@@ -3,6 +3,7 @@
 local home = "@CUELATCH_HOME@"
 local cuelatch = dofile(home .. "/cuelatch.lua")
 local orders = dofile(home .. "/lib/orders.lua")
+local originals = dofile(home .. "/lib/originals.lua")
 local performance = dofile(home .. "/lib/performance.lua")
 local selection = dofile(home .. "/lib/selection.lua")
 local settings = dofile(home .. "/lib/settings.lua")
@@ -48,10 +49,10 @@ end
 
 local function enqueue(spans)
   for _, span in ipairs(spans) do
-    span.settings = settings.with_prompt(span.track)
+    span.settings = span.unprompted and settings.read(span.track) or settings.with_prompt(span.track)
     if not span.settings then return end
   end
-  selection.remember(spans)
+  if not spans[1].original then selection.remember(spans) end
   table.move(spans, 1, #spans, #waiting + 1, waiting)
 end
 
@@ -60,6 +61,19 @@ local obey = {}
 function obey.render() enqueue(selection.spans()) end
 
 function obey.again() enqueue(selection.earlier_spans()) end
+
+for _, action in ipairs({ "same", "vary", "redo", "extend", "restyle" }) do
+  obey[action] = function()
+    enqueue(originals.spans(action, selection.audio_items(action == "extend"), selection.range()))
+  end
+end
+
+function obey.loop()
+  local spans = originals.spans("loop", selection.selected_audio())
+  if not spans[1] then spans = selection.spans() end
+  for _, span in ipairs(spans) do span.loop = true end
+  enqueue(spans)
+end
 
 function obey.settings() settings.edit(selection.tracks()) end
 
@@ -80,7 +94,7 @@ function obey.cancel()
 end
 
 local function send(span)
-  local cue = read_cue(span, notify)
+  local cue = (span.original and originals.cue or read_cue)(span, notify)
   span.rate, span.job = cue.options.rate, bridge:render(cue)
   running[#running + 1] = span
 end

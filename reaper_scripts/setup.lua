@@ -1,6 +1,11 @@
 -- Run once, to put cuelatch's actions in the action list.
 
-for _, name in ipairs({ "Render selection", "Another take", "Perform", "Settings", "Cancel" }) do
+local ACTIONS = {
+  "Render selection", "Another take", "Same take again", "Vary", "Redo part", "Extend", "Restyle", "Loop",
+  "Perform", "Settings", "Cancel",
+}
+
+for _, name in ipairs(ACTIONS) do
   local path = "@CUELATCH_HOME@" .. "/actions/cuelatch - " .. name .. ".lua"
   if reaper.AddRemoveReaScript(true, 0, path, true) == 0 then
     return reaper.ShowMessageBox("REAPER could not load " .. path .. ".", "cuelatch", 0)

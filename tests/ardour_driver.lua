@@ -117,14 +117,28 @@ function factory()
     error("cannot select " .. name)
   end
 
-  function driver.select_regions(name)
+  local function select_all(regions)
     driver.deselect()
     Editor:access_action("MouseMode", "set-mouse-mode-object")
     local views = ArdourUI.SelectionList()
-    for _, region in ipairs(driver.track(name):playlist():region_list():table()) do
-      views:push_back(Editor:regionview_from_region(region))
-    end
+    for _, region in ipairs(regions) do views:push_back(Editor:regionview_from_region(region)) end
     Editor:set_selection(views, ArdourUI.SelectionOp.Set)
+  end
+
+  function driver.select_regions(name) select_all(driver.track(name):playlist():region_list():table()) end
+
+  function driver.top(name)
+    local regions = driver.track(name):playlist():region_list():table()
+    table.sort(regions, function(a, b) return a:layer() > b:layer() end)
+    return regions[1]
+  end
+
+  function driver.select_top(name) select_all({ driver.top(name) }) end
+
+  --- The top region's offset in samples, its gain, and whether it has a fade.
+  function driver.playing(name)
+    local top = driver.top(name):to_audioregion()
+    return { top:start():samples(), top:scale_amplitude(), top:fade_in_active() or top:fade_out_active() }
   end
 
   --- Each region's first sample, length and file, from the bottom layer up.

@@ -17,7 +17,8 @@ from bridge.installer import _lua as as_lua
 
 RATE = 48_000
 DRIVER = Path(__file__).with_name("ardour_driver.lua")
-ACTIONS = {"render": "F1", "again": "F2", "settings": "F3"}
+SCRIPTS = ("render", "again", "settings", "same", "vary", "redo", "extend", "restyle", "loop")
+ACTIONS = {name: f"F{n}" for n, name in enumerate(SCRIPTS, 1)}
 # Before 8.5, Ardour's AVX-512 mixing writes past the end of an export's buffer. It aborts only when Lua
 # collects that export, in some later test.
 OPTIONS = ("--no-announcements", "--no-splash", "--no-hw-optimizations")
@@ -190,11 +191,14 @@ class Ardour:
         return text
 
     def takes(self, source, count):
-        """Waits for `count` regions on the source's take track, and gives them from the bottom layer up."""
+        return self.regions(f"{source} takes", count)
+
+    def regions(self, track, count):
+        """Waits for `count` regions on a track, and gives them from the bottom layer up."""
 
         def landed():
             assert not (self.home / "message").exists()
-            found = self.call("regions", f"{source} takes")
+            found = self.call("regions", track)
             return len(found) == count and found
 
         return self.wait_for(landed)

@@ -190,13 +190,14 @@ def new_track(project):
 def new_item(track):
     plain = dict.fromkeys(("D_POSITION", "D_LENGTH", "B_MUTE", "B_ALLTAKESPLAY"), 0)
     item = Holder(track, **plain, C_LANEPLAYS=1, B_LOOPSRC=1, D_FADEINLEN=0.01, C_BEATATTACHMODE=-1)
-    item.values["GUID"] = item.guid
+    item.values.update(GUID=item.guid, D_FADEOUTLEN=0.01)
     track.children.append(item)
     return item
 
 
 def new_take(item):
-    take = Holder(item, P_NAME="", D_STARTOFFS=0, D_PITCH=0, D_PLAYRATE=1, B_PPITCH=1)
+    take = Holder(item, P_NAME="", D_STARTOFFS=0, D_PITCH=0, D_PLAYRATE=1, B_PPITCH=1, I_PITCHMODE=-1)
+    take.values.update(D_VOL=1, D_PAN=0, D_PANLAW=-1, I_CHANMODE=0, GUID=take.guid)
     take.stretch_markers = 0
     item.children.append(take)
     item.active = item.active or take

@@ -346,6 +346,12 @@ class Reaper:
     def GetMediaItemTake(self, item, index):
         return nth(item.children, index)
 
+    def GetMediaItemTakeByGUID(self, project, guid):
+        return next((take for item in self.items(project) for take in item.children if take.guid == guid), None)
+
+    def GetMediaItemTake_Item(self, take):
+        return take.parent
+
     def GetActiveTake(self, item):
         return item.active
 

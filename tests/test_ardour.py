@@ -14,7 +14,7 @@ from ardour_host import RATE, Ardour, installed_version
 from conftest import StandInRenderer
 from pytest import approx
 from sessions import WHEEL, Clip, Track, example
-from voices import heard_span, write_voice
+from voices import heard_span, source_span, write_voice
 
 from bridge.cli import main
 from bridge.installer import _program
@@ -377,6 +377,80 @@ def test_a_linked_file_at_another_rate_is_read_as_ardour_plays_it(ardour, bridge
     ardour.press("render")
     ardour.takes("Linked", 1)
     assert heard_span(bridge.renderer.cues[0]) == approx((1, 2), abs=1e-3)
+
+
+def over(ardour, name, action, count):
+    """Presses a key, and gives the top one of the `count` regions that the track then has."""
+    ardour.press(action)
+    return ardour.regions(name, count)[-1]
+
+
+def test_a_take_is_rendered_again_varied_redone_and_extended(ardour, bridge, track):
+    name = track(vary=0.25)
+    takes = f"{name} takes"
+    first = over(ardour, takes, "render", 1)
+    ardour.run(f'region("{takes}"):set_name("keeper")')
+    ardour.call("select_top", takes)
+    np.testing.assert_array_equal(heard(over(ardour, takes, "same", 2)), heard(first))
+    assert bridge.renderer.cues[1] == bridge.renderer.cues[0]
+
+    configure(ardour, name, prompt="dog", vary=0.25)
+    ardour.run(f"top({takes!r}):trim_front(Temporal.timepos_t({START + 6000}))")
+    ardour.run(f"top({takes!r}):to_audioregion():set_scale_amplitude(0.5)")
+    ardour.call("select_top", takes)
+    trimmed = (START + 6000, STOP - START - 6000)
+    assert places([over(ardour, takes, "vary", 3)]) == [trimmed]
+    varied = bridge.renderer.cues[2]
+    assert (varied.prompt, varied.vary, ardour.call("playing", takes)) == ("cello", 0.25, [0, 0.5, True])
+    np.testing.assert_array_equal(varied.source.audio[:100, 0], heard(first)[6000:6100])
+
+    ardour.run(f'region("{name}"):set_position(Temporal.timepos_t(12000))')  # the notes, by 0.25 s
+    ardour.call("select_range", name, START + 18_000, START + 30_000)
+    assert places([over(ardour, takes, "redo", 4)]) == [trimmed]
+    redone = bridge.renderer.cues[3]
+    assert (redone.redo, redone.notes[0].end) == ((0.25, 0.5), approx(0.75 - trimmed[0] / RATE, abs=1e-3))
+
+    ardour.call("select_range", takes, STOP, 2 * RATE)
+    assert places([over(ardour, takes, "extend", 5)]) == [(trimmed[0], 2 * RATE - trimmed[0])]
+    ardour.press("ctrl+z")
+    assert ardour.takes(name, 4)[0] == first
+
+
+def test_a_recording_is_restyled_in_place_with_all_its_channels(ardour, bridge, recording):
+    (before,) = ardour.call("regions", recording)
+    ardour.call("select_top", recording)
+    bridge.renderer.go.clear()
+    ardour.press("restyle")
+    assert bridge.renderer.started.wait(10)
+    ardour.run(f'region("{recording}"):set_position(Temporal.timepos_t({RATE}))')
+    bridge.renderer.go.set()
+    under, above = ardour.regions(recording, 2)
+    assert (under[2], places([under, above])) == (before[2], [(RATE, RATE)] * 2)
+    (cue,) = bridge.renderer.cues
+    assert (cue.prompt, cue.vary, source_span(cue)) == ("cello", 0.7, approx((1.5, 2.5), abs=1e-4))
+    assert (cue.source.audio.shape, cue.source.audio[:, 0].any()) == ((RATE, 2), False)
+    assert list(ardour.mailbox.glob("*.wav")) == []
+
+    ardour.call("select_top", recording)
+    assert places([over(ardour, recording, "extend", 3)]) == [(RATE, 2 * RATE)]
+    ardour.call("select_range", recording, 50 * RATE, 51 * RATE)
+    ardour.press("redo")
+    assert ardour.message().startswith("Select the take or the audio region")
+
+
+def test_a_loop_has_no_tail_or_fades_and_stays_one(ardour, bridge, track):
+    takes = f"{track()} takes"
+    over(ardour, takes, "loop", 1)
+    loop = over(ardour, takes, "again", 2)
+    assert (len(heard(loop)), ardour.call("playing", takes)) == (STOP - START, [0, 1, False])
+    ardour.run(f"top({takes!r}):trim_front(Temporal.timepos_t({START + 6000}))")
+    ardour.call("select_top", takes)
+    varied = over(ardour, takes, "vary", 3)
+    assert (len(heard(varied)), ardour.call("playing", takes)) == (STOP - START, [6000, 1, False])
+    ardour.call("select_top", takes)
+    shorter = over(ardour, takes, "loop", 4)
+    assert places([varied, shorter]) == [(START + 6000, len(heard(shorter)))] * 2
+    assert [cue.loop for cue in bridge.renderer.cues] == [True] * 4
 
 
 def record(ardour, start, seconds):

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT, wait_for
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from pythonosc.osc_message import OscMessage
 
 from bridge.installer import LUA_MODULE
+from bridge.osc.transport import deliver
 from engine.cue import Note
 
 # The clock runs fast, so that a test waits a tenth as long as a user. `package` and `require` are gone,
@@ -157,6 +158,53 @@ def test_a_bridge_that_dies_mid_render(script, serve, background, tmp_path, monk
         assert lines.result() == [f"The bridge stopped answering. {HOW}"]
 
 
+def test_a_bridge_that_is_slow_to_read_a_cue_is_waited_for(script, serve, tmp_path, monkeypatch):
+    def slowly(*arguments):
+        wait_for((tmp_path / "go").exists)
+        deliver(*arguments)
+
+    bridge = serve()
+    monkeypatch.setattr("bridge.osc.mailbox.deliver", slowly)
+    source = """
+    local now = 0
+    host.clock, host.launch = function() return now end, print
+    local job = start()
+    repeat local file = io.open(arg[2] .. "/" .. job.id .. ".1.request") until not (file and file:close())
+    for _ = 1, 30 do now = now + 2; job:poll() end
+    print(job:describe())
+    io.open(arg[3], "w"):close()
+    finish(job)"""
+    lines = script(source, bridge.mailbox, tmp_path / "go")
+    assert (lines, len(bridge.renderer.cues)) == (["Reading the cue", str(bridge.takes / "rain-seed7.wav")], 1)
+
+
+@given(
+    action=st.sampled_from(["vary", "restyle", "redo", "extend", "loop"]),
+    offset=st.integers(0, 40),
+    heard=st.integers(1, 40),
+    body=st.integers(1, 24),
+    rate=st.sampled_from([0.5, 1, 2]),
+    repeats=st.booleans(),
+)
+def test_a_result_fills_its_item_and_keeps_its_time(script, action, offset, heard, body, rate, repeats):
+    """In quarters of a second, of a file that has 24."""
+    assume(repeats or offset + heard <= 24)
+    source = f"""
+    local piece = {{ name = "a", position = 7, offset = {offset / 4}, seconds = {heard / 4}, length = 6,
+      rate = {rate}, repeats = {str(repeats).lower()}, note = {{ seconds = {body / 4} }} }}
+    local plan = loadfile(arg[2])().plan("{action}", piece, {{ 7, 7.1 }})
+    print(plan.first, plan.skip, plan.kept, plan.seconds + math.max(plan.overhang, 0), plan.loop and 1 or 0)
+    print(table.unpack(plan.part or {{}}))"""
+    numbers, part = script(source, LUA_MODULE.with_name("rework.lua"))
+    first, skip, kept, seconds, loop = map(float, numbers.split())
+    lead = offset / 4 - skip  # the result's own offset
+    assert (first + lead) % 6 == offset / 4 % 6
+    assert kept > 0 and first + kept <= 6
+    assert lead + heard / 4 <= seconds or (loop and seconds == 6)
+    if action == "redo":
+        assert list(map(float, part.split())) == pytest.approx([lead, lead + 0.1 * rate])
+
+
 def test_cancel_frees_the_engine(script, serve):
     bridge = serve()
     bridge.renderer.go.clear()
@@ -169,12 +217,14 @@ def test_cancel_frees_the_engine(script, serve):
 def test_a_take_is_copied_with_its_record_and_overwrites_nothing(script, tmp_path):
     media = tmp_path / "媒体"
     media.mkdir()
-    for path, data in {"雨.wav": b"new\r\n\0", "雨.json": b"{}", "媒体/雨.wav": b"old"}.items():
-        (tmp_path / path).write_bytes(data)
+    family = {".wav": b"new\r\n\0", ".json": b"{}", ".sketch.wav": b"sung", ".source.wav": b"first"}
+    for ending, data in family.items():
+        (tmp_path / f"雨{ending}").write_bytes(data)
+    (media / "雨.wav").write_bytes(b"old")
     source = "print(select(-1, cuelatch.copy_take(arg[2], arg[3])))"
     assert Path(*script(source, tmp_path / "雨.wav", media)) == media / "雨-2.wav"
     found = {path.name: path.read_bytes() for path in media.iterdir()}
-    assert found == {"雨.wav": b"old", "雨-2.wav": b"new\r\n\0", "雨-2.json": b"{}"}
+    assert found == {"雨.wav": b"old", **{f"雨-2{ending}": data for ending, data in family.items()}}
     assert script(source, tmp_path / "雨.wav", tmp_path / "none")[0].startswith("Cannot copy the take into")
 
 

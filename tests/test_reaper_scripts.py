@@ -8,7 +8,7 @@ from reaper_project import audio_item, audio_source, new_track
 from reaper_stand_in import Reaper
 from sessions import as_rpp, block, example, real_file, rpp_project
 from test_reaper import EVENTS, item, one_note, source
-from voices import SECONDS, heard_span, write_voice
+from voices import SECONDS, heard_span, source_span, write_voice
 
 PROMPT = 'dog\'s "woof", (far `off` 雨 %s'
 
@@ -492,6 +492,214 @@ def test_perform_renders_each_recording_where_it_was_played(reaper, bridge, fole
     project.children[1].children[0].selected = True
     press(reaper, "Another take")
     assert (takes_of(foley)[0], bridge.renderer.cues[-1].sketch) == ((3, 3, 2), sung.sketch)
+
+
+# Working with takes
+
+
+@pytest.fixture
+def stack(reaper, tmp_path):
+    """A selected take of the two notes from 1 to 3 s, with 2 s of tail."""
+    project = reaper.open(lead(item(one_note(60), at=1), item(one_note(62), at=2)), tmp_path / "media")
+    project.children[0].selected, project.selection = True, (1, 3)
+    press(reaper, "Render selection", {"Prompt": "cello"})
+    (made,) = project.children[1].children
+    made.selected = True
+    return made
+
+
+def project_of(stack):
+    return stack.parent.parent
+
+
+def notes_of(cue):
+    return [(round(note.start, 6), note.pitch) for note in cue.notes]
+
+
+def samples(take):
+    return soundfile.read(take.source.path, dtype="float32", always_2d=True)[0]
+
+
+def test_the_same_take_again_has_its_seed_and_the_present_prompt_and_notes(reaper, bridge, stack):
+    project, before = project_of(stack), stack.active.source.path.read_bytes()
+    press(reaper, "Settings", {"Takes": "3"})
+    press(reaper, "Same take again")
+    project.children[0].children[1].active.values["D_PITCH"] = 2
+    press(reaper, "Settings", {"Prompt": "viola"})
+    press(reaper, "Same take again")
+    first, same, changed = bridge.renderer.cues
+    assert same == first
+    assert (changed.seed, changed.prompt, notes_of(changed)) == (first.seed, "viola", [(0, 60), (1, 64)])
+    assert (stacks(stack.parent), stack.active) == ([(1, 2, 3)], stack.children[2])
+    assert (project.undo[-1], stack.children[0].source.path.read_bytes()) == ("cuelatch: same", before)
+    assert reaper.messages == []
+
+
+def test_the_same_take_again_leaves_out_a_lane_that_has_gone(reaper, bridge, song):
+    press(reaper, "Settings", {"Prompt": "cello", "Markers": "y", "Follow": "y"})
+    press(reaper, "Render selection")
+    press(reaper, "Same take again")
+    press(reaper, "Settings", {"Markers": "n", "Follow": "n"})
+    press(reaper, "Same take again")
+    first, same, plain = bridge.renderer.cues
+    assert (set(first.follow), same) == ({"volume", "notes", "hits", "grid"}, first)
+    assert (set(plain.follow), plain.seed) == ({"volume", "notes"}, first.seed)
+
+
+def test_a_take_that_was_moved_keeps_its_own_lanes(reaper, bridge, stack):
+    stack.values["D_POSITION"] = 2
+    press(reaper, "Same take again")
+    assert any("has been moved" in tip for tip in reaper.tips)
+    assert bridge.renderer.cues[1] == bridge.renderer.cues[0]
+
+
+def test_a_variation_of_a_trimmed_take_keeps_its_sound_and_its_place(reaper, bridge, stack):
+    original = stack.active
+    stack.values.update(D_POSITION=1.5, D_LENGTH=2.5)  # and dragged open by a second
+    original.values.update(D_STARTOFFS=0.5, D_VOL=0.5)
+    press(reaper, "Settings", {"Prompt": "dog", "Vary": "0,25", "Takes": "2", "Tail": "0"})
+    press(reaper, "Vary")
+    first, varied = bridge.renderer.cues
+    assert (varied.prompt, varied.vary, varied.seconds, varied.tail) == ("cello", 0.25, 1.5, 1)
+    assert (varied.seed != first.seed, notes_of(varied)[-1]) == (True, (0.5, 62))
+    np.testing.assert_array_equal(varied.source.audio[:72_000], samples(original)[24_000:96_000])
+    assert [(take.values["D_STARTOFFS"], take.values["D_VOL"]) for take in stack.children] == [
+        (0.5, 0.5),
+        (0, 0.5),
+        (0, 0.5),
+    ]
+    press(reaper, "Vary")  # of a variation, whose source was copied with it
+    press(reaper, "Render selection")  # of the first span, which still finds its item
+    assert (stacks(stack.parent), stack.active.values["D_STARTOFFS"]) == ([(1.5, 2.5, 7)], 0.5)
+    assert (reaper.messages, len(project_of(stack).undo)) == ([], 6)
+
+
+def test_a_wrong_note_is_fixed_and_its_time_redone_with_no_take_selected(reaper, bridge, stack):
+    project = project_of(stack)
+    fixed = project.children[0].children[1]
+    fixed.active.values["D_PITCH"] = -5
+    stack.selected, fixed.selected, project.selection = False, True, (2, 9)
+    press(reaper, "Redo part")
+    redone = bridge.renderer.cues[1]
+    assert (redone.redo, redone.seconds, notes_of(redone)) == ((1, 2), 2, [(0, 60), (1, 57)])
+    assert stacks(stack.parent) == [(1, 2, 2)]
+
+
+def test_extending_follows_the_tracks_notes_or_else_repeats_the_takes(reaper, bridge, stack, tmp_path):
+    project, track = project_of(stack), project_of(stack).children[0]
+    (more,) = reaper.open(lead(item(one_note(64), at=3)), tmp_path).children[0].children
+    reaper.front, more.parent = project, track
+    track.children.append(more)
+    stack.selected, project.selection = False, (3, 4)
+    press(reaper, "Extend")
+    stack.selected = True
+    press(reaper, "Extend")
+    press(reaper, "Same take again")
+    _, followed, doubled, same = bridge.renderer.cues
+    assert (followed.seconds, notes_of(followed)) == (3, [(0, 60), (1, 62), (2, 64)])
+    assert len(followed.source.audio) == 2 * 48_000  # its tail is not kept
+    assert (doubled.seconds, [note.pitch for note in doubled.notes]) == (6, [60, 62, 64] * 2)
+    assert (same.notes, stacks(stack.parent)) == (doubled.notes, [(1, 6, 4)])
+
+
+def test_a_recording_is_worked_on_in_its_files_own_time(reaper, bridge, foley, voice):
+    section = audio_source("", 6, "SECTION", voice, offset=1)
+    recording = audio_item(foley, section, 10, 1, D_STARTOFFS=0.5, D_PLAYRATE=2, D_PITCH=3, B_PPITCH=0)
+    original, recording.selected = recording.active, True
+    before = dict(original.values)
+    for action, foley.parent.selection in ("Restyle", (0, 0)), ("Redo part", (9, 10.25)), ("Extend", (9, 13)):
+        recording.active = original
+        press(reaper, action)
+    restyled, redone, extended = cues = bridge.renderer.cues
+    assert [source_span(cue) for cue in cues] == [approx((1.5, 3.5), abs=1e-4)] * 3
+    assert (restyled.prompt, restyled.vary, restyled.seconds, restyled.follow) == ("dog", 0.7, 2, {})
+    assert (redone.redo, extended.seconds, stacks(foley)) == ((0, 0.5), 6, [(10, 3, 4)])
+    keys = "D_STARTOFFS", "D_PLAYRATE", "D_PITCH", "B_PPITCH"
+    assert [[take.values[key] for key in keys] for take in recording.children[1:]] == [[0, 2, 3, 0]] * 3
+    assert (original.values, len(foley.parent.children), reaper.messages) == (before, 1, [])
+
+
+def test_a_result_keeps_in_time_with_an_item_that_was_edited_meanwhile(reaper, bridge, foley, voice):
+    recording = audio_item(foley, voice, 10, 2, D_STARTOFFS=1)
+    recording.selected = True
+    for edit in lambda: recording.children[0].values.update(D_STARTOFFS=1.5), foley.children.clear:
+        bridge.renderer.go.clear()
+        reaper.press("Restyle")
+        reaper.until(lambda: reaper.tips[-1] == "cuelatch: Rendering 50%")
+        edit()
+        release(reaper, bridge)
+    assert [take.values["D_STARTOFFS"] for take in recording.children] == [1.5, 0.5]
+    assert reaper.messages[0].startswith("The item was deleted or its project closed, so the take was left")
+
+
+def looping(stack):
+    return [stack.values[key] for key in ("B_LOOPSRC", "D_FADEINLEN", "D_FADEOUTLEN")]
+
+
+def test_a_loop_arrives_ready_to_repeat_and_stays_one(reaper, bridge, stack):
+    project = project_of(stack)
+    stack.selected, project.selection = False, (2, 3)
+    press(reaper, "Loop")
+    press(reaper, "Another take")
+    loop = stack.parent.children[1]
+    assert (stacks(stack.parent)[1], looping(loop), loop.active.source.seconds) == ((2, 1, 2), [1, 0, 0], 1)
+
+    loop.selected, loop.values["D_LENGTH"], loop.active.values["D_STARTOFFS"] = True, 4, 0.25
+    press(reaper, "Vary")
+    for project.selection in (4, 4.5), (4.5, 5):
+        press(reaper, "Redo part")
+    assert [(cue.loop, cue.seconds) for cue in bridge.renderer.cues[1:]] == [(True, 1)] * 4
+    assert (bridge.renderer.cues[-1].redo, loop.active.values["D_STARTOFFS"]) == ((0.25, 0.75), 0.25)
+    assert "select a part of one pass" in reaper.messages.pop()
+    press(reaper, "Extend")
+    assert (bridge.renderer.cues[-1].loop, loop.active.source.seconds, looping(loop)[0]) == (False, 6, 0)
+
+
+def test_a_recording_that_goes_round_its_source_is_worked_on_whole(reaper, bridge, foley, voice):
+    recording = audio_item(foley, voice, 10, 20, D_STARTOFFS=1)
+    recording.selected, foley.parent.selection = True, (18, 19)
+    for action in "Redo part", "Redo part", "Restyle":
+        press(reaper, action)
+    assert [(cue.seconds, cue.tail, cue.redo) for cue in bridge.renderer.cues] == [
+        (8, 0, (1, 2)),
+        (8, 0, (1, 2)),
+        (8, 0, None),
+    ]
+    assert [take.values["D_STARTOFFS"] for take in recording.children] == [1] * 4
+    assert (bridge.renderer.cues[2].loop, stacks(foley)) == (True, [(10, 20, 4)])
+
+
+def test_a_selected_item_becomes_a_loop_of_what_it_plays(reaper, bridge, stack, voice):
+    stack.values["D_LENGTH"] = 1.5
+    recording = audio_item(project_of(stack).children[0], voice, 10, 2, D_STARTOFFS=1)
+    recording.selected = True
+    press(reaper, "Loop")
+    _, recorded, rendered = bridge.renderer.cues
+    assert (rendered.loop, recorded.loop, source_span(recorded)) == (True, True, approx((1, 3), abs=1e-4))
+    assert [(looping(each), each.active.source.seconds) for each in (stack, recording)] == [
+        ([1, 0, 0], 1.5),
+        ([1, 0, 0], 2),
+    ]
+
+
+def test_what_cannot_be_worked_on_is_said(reaper, bridge, foley, voice):
+    press(reaper, "Vary")
+    recording = audio_item(foley, voice, 10, 2)
+    recording.selected = True
+    press(reaper, "Same take again")
+    for action, foley.parent.selection in ("Redo part", (0, 0)), ("Redo part", (1, 2)), ("Extend", (0, 611)):
+        press(reaper, action)
+    recording.active.stretch_markers = 1
+    press(reaper, "Restyle")
+    assert reaper.messages == [
+        "Select the take or the audio item to work on.",
+        '"voice" has no record of how it was rendered; restyle it instead.',
+        "Select the stretch of time to redo.",
+        '"voice" does not sound in the selected time.',
+        '"voice" would run for 601 s and a take may last 600 s.',
+        '"voice" has stretch markers; glue it first.',
+    ]
+    assert (bridge.renderer.cues, stacks(foley)) == ([], [(10, 2, 1)])
 
 
 # What goes wrong

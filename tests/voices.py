@@ -13,6 +13,12 @@ def write_voice(path, channel=0, channels=1):
     return path
 
 
+def source_span(cue):
+    """The seconds of that file at which a cue's source starts and stops, leaving out any tail."""
+    audio = cue.source.audio[: round(cue.seconds * cue.source.rate)].max(axis=1)
+    return audio[0] * SECONDS, audio[-1] * SECONDS
+
+
 def heard_span(cue):
     """The seconds of that file at which a cue's sketch starts and stops."""
     assert "sketch" in cue.follow

@@ -2,7 +2,7 @@
 
 local use = ...
 local messages, selection, settings = use("messages"), use("selection"), use("settings")
-local send, tickets = use("render"), use("tickets")
+local render, rework, tickets = use("render"), use("originals"), use("tickets")
 
 local HOOK = "cuelatch: receive takes"
 
@@ -12,18 +12,25 @@ local function hook_is_added()
   return ARDOUR.LuaAPI.file_get_contents(path):find('name="' .. HOOK .. '"', 1, true)
 end
 
-local function render(spans, new_seed)
-  if not hook_is_added() then
-    error('Add the hook "' .. HOOK .. '" in Edit > Lua Scripts > Script Manager, under Action Hooks.', 0)
-  end
-  send(spans, new_seed)
-end
-
 local actions = {}
 
 function actions.render() render(selection.spans()) end
 
 function actions.again() render(tickets.last_spans() or selection.spans(), true) end
+
+for _, action in ipairs({ "same", "vary", "redo", "extend", "restyle" }) do
+  actions[action] = function()
+    rework(action, selection.audio_regions(action == "extend"), selection.range())
+  end
+end
+
+function actions.loop()
+  local regions = selection.selected_audio()
+  if regions[1] then return rework("loop", regions) end
+  local spans = selection.spans()
+  for _, span in ipairs(spans) do span.loop = true end
+  render(spans)
+end
 
 function actions.settings()
   for _, track in ipairs(selection.tracks()) do
@@ -31,7 +38,14 @@ function actions.settings()
   end
 end
 
+local function run(name)
+  if name ~= "settings" and not hook_is_added() then
+    error('Add the hook "' .. HOOK .. '" in Edit > Lua Scripts > Script Manager, under Action Hooks.', 0)
+  end
+  actions[name]()
+end
+
 return function(name)
-  messages.attempt(actions[name])
+  messages.attempt(run, name)
   messages.show()
 end

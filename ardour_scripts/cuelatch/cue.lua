@@ -62,18 +62,23 @@ local function markers(span, rate)
   return times
 end
 
---- `events` are the span's rows, from midi.lua. Gives the cue and a list of notices.
+--- `events` are the span's rows, from midi.lua. Gives the cue and a list of notices. Without a span it has
+--- only the track's settings.
 return function(track, span, settings, events)
   local rate, notices = Session:nominal_sample_rate(), {}
-  local cue = { prompt = settings.prompt, seconds = (span.stop - span.start) / rate, midi = {} }
-  cue.options = { rate = rate, follow = settings.follow, takes = settings.takes, tail = settings.tail }
+  local cue = { prompt = settings.prompt, midi = {} }
+  cue.options = { rate = rate, takes = settings.takes, tail = settings.tail }
   cue.options.channels = 2 -- Ardour's panner would take 3 dB off a mono take
+  foley.add_timbre(cue, settings.timbre, sketches.file_named)
+  if not span then return cue, notices end
+
+  cue.seconds, cue.options.follow = (span.stop - span.start) / rate, settings.follow
+  if span.loop then cue.options.loop, cue.options.tail = 1, 0 end
   if cue.seconds > MAX_SECONDS then return cue, notices end
   for i, event in ipairs(events) do
     cue.midi[i] = { (event[1] - span.start) / rate, table.unpack(event, 2) }
   end
   if span.sketch then foley.add_sketch(cue, sketches.read(track, span, notices), settings) end
-  foley.add_timbre(cue, settings.timbre, sketches.file_named)
   cue.volume = volume(track, span, rate, notices)
   local follow = settings.follow:lower()
   if settings.grid or follow:find("grid") then cue.beats = beats(span, rate) end

@@ -30,7 +30,7 @@ return function()
   for _, piece in ipairs(watch(recording)) do
     local track, region = piece.track, piece.region
     local chosen, armed = settings.read(track), track:rec_enable_control():get_value() ~= 0
-    if armed and chosen.perform and not silent(region) then
+    if armed and chosen.perform and not (silent(region) or sketches.is_take(region)) then
       if chosen.prompt == "" then error("Give " .. track:name() .. " a prompt in its settings.", 0) end
       local start, stop = tracks.bounds(region)
       spans[#spans + 1] = { track = tracks.id(track), start = start, stop = stop, layer = region:layer() }

@@ -32,10 +32,57 @@ local function stretches()
   return found
 end
 
-function selection.spans()
+local function check_ranges()
   if Editor:get_selection().time:size() > 1 then -- Lua is given only their outer ends
     error("Several ranges are selected; select one, or select regions for a batch.", 0)
   end
+end
+
+--- The selected range's start and stop in seconds, if there is one.
+function selection.range()
+  local time, rate = Editor:get_selection().time, Session:nominal_sample_rate()
+  return not time:empty() and { time:start_sample() / rate, time:end_sample() / rate } or nil
+end
+
+--- Pairs of a selected audio region and its track.
+function selection.selected_audio()
+  local found = {}
+  for _, region in ipairs(Editor:get_selection().regions:regionlist():table()) do
+    local track = not region:to_audioregion():isnil() and region_track(region)
+    found[#found + 1] = track and { region, track } or nil
+  end
+  return found
+end
+
+--- The highest audio region that sounds in a stretch of a track, and of equals the first.
+local function top_region(track, start, stop)
+  local top
+  for _, region in ipairs(track and track:playlist():region_list():table() or {}) do
+    local since, till = tracks.bounds(region)
+    local sounds = since < stop and till > start and not (region:muted() or region:to_audioregion():isnil())
+    if sounds and (not top or region:layer() > top:layer()) then top = region end
+  end
+  return top
+end
+
+--- The selected audio regions, or else the one in the range on each selected track. Ardour cannot select both
+--- at once. If `touching`, a region that ends where the range starts is in it.
+function selection.audio_regions(touching)
+  check_ranges()
+  local found, time = selection.selected_audio(), Editor:get_selection().time
+  for _, track in ipairs(time:empty() and {} or selected_tracks()) do
+    local start, stop = time:start_sample() - (touching and 1 or 0), time:end_sample()
+    local takes = tracks.takes_of(track)
+    local own, taken = top_region(track, start, stop), top_region(takes, start, stop)
+    if not (taken and takes:is_selected()) then
+      found[#found + 1] = own and { own, track } or taken and { taken, takes }
+    end
+  end
+  return found[1] and found or error("Select the take or the audio region to work on, or a range on it.", 0)
+end
+
+function selection.spans()
+  check_ranges()
   local spans, seen = {}, {}
   for _, stretch in ipairs(stretches()) do
     local span = { track = tracks.id(tracks.source(stretch[1])), start = stretch[2], stop = stretch[3] }

@@ -15,6 +15,8 @@ local FIELDS = {
   { key = "tail", title = "Tail in seconds", type = "number", default = 2, min = 0, max = 60 },
   { key = "literal", title = "Sketch taken literally (0 to 1)", type = "entry", default = "" },
   { key = "transpose", title = "Transpose the sketch (semitones)", type = "entry", default = "" },
+  { key = "vary", title = "Vary by (0 to 1)", type = "entry", default = "0.5" },
+  { key = "restyle", title = "Restyle by (0 to 1)", type = "entry", default = "0.7" },
   { key = "timbre", title = "Timbre (region name or file)", type = "entry", default = "" },
   { key = "perform", title = "Perform: render each new recording", type = "checkbox", default = false },
 }
@@ -48,5 +50,8 @@ function settings.edit(track)
   end
   return true
 end
+
+--- Opens the settings of a track that has no prompt. False if that was cancelled.
+function settings.prompted(track) return settings.read(track).prompt ~= "" or settings.edit(track) end
 
 return settings

@@ -14,24 +14,28 @@ function sketches.mark(take, sketch)
   take:set_name(take:name() .. MARK .. (sketch and " from " .. sketch or ""))
 end
 
+function sketches.is_take(region) return region:name():find(MARK, 1, true) ~= nil end
+
 --- The id of the sketch that a region stands for: its own if it is a recording, and for a take its sketch's.
 function sketches.of(region, track)
   if region:to_audioregion():isnil() then return nil end
   if tracks.holds_takes(track) then return region:name():match(MARK .. " from (%d+)") end
-  return not region:name():find(MARK, 1, true) and tracks.id(region) or nil
+  return not sketches.is_take(region) and tracks.id(region) or nil
 end
 
-local function find(track, span)
-  for _, region in ipairs(track:playlist():region_list():table()) do -- `region_by_id` finds removed ones too
-    if tracks.id(region) == span.sketch then return region end
-  end
-  error(foley.GONE, 0)
+local function find(track, span) return tracks.region(track, span.sketch) or error(foley.GONE, 0) end
+
+--- Whether a span's sketch is still on its track, throughout the span.
+function sketches.lasts(track, span)
+  local region = tracks.region(track, span.sketch)
+  if not region then return false end
+  local since, till = tracks.bounds(region)
+  return foley.covers(since, till, span.start, span.stop)
 end
 
 --- A span as it is, or with its sketch's bounds if that has been moved or trimmed since.
 function sketches.fit(track, span)
-  local since, till = tracks.bounds(find(track, span))
-  if not foley.covers(since, till, span.start, span.stop) then span.start, span.stop = since, till end
+  if not sketches.lasts(track, span) then span.start, span.stop = tracks.bounds(find(track, span)) end
 end
 
 --- Ardour keeps each channel in a file of its own, and a microphone may be on either side of a stereo track.

@@ -34,6 +34,13 @@ function tracks.bounds(region)
   return region:position():samples(), (region:position() + region:length()):samples()
 end
 
+--- Nil if it is not on this track; `region_by_id` would find a removed one too.
+function tracks.region(track, id)
+  for _, region in ipairs(track:playlist():region_list():table()) do
+    if tracks.id(region) == id then return region end
+  end
+end
+
 function tracks.holds_takes(track) return tracks.get(track, LINK) ~= nil end
 
 --- The track whose lanes count: for a take track, its source.
@@ -42,15 +49,18 @@ function tracks.source(track)
   return id and tracks.by_id(id) or track
 end
 
+function tracks.takes_of(source)
+  return tracks.find(function(other) return tracks.get(other, LINK) == tracks.id(source) end)
+end
+
 --- Made just below the source if there is none. It joins no group or VCA, so no fader but its own acts on it.
 function tracks.for_takes(source)
-  local id = tracks.id(source)
-  local track = tracks.find(function(other) return tracks.get(other, LINK) == id end)
+  local track = tracks.takes_of(source)
   if track then return track end
   local name, order = source:name() .. " takes", source:presentation_info_ptr():order() + 1
   local made = Session:new_audio_track(2, 2, nil, 1, name, order, ARDOUR.TrackMode.Normal, false, false)
   if made:empty() then return nil end
-  tracks.set(made:front(), LINK, id)
+  tracks.set(made:front(), LINK, tracks.id(source))
   return made:front()
 end
 

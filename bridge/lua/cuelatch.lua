@@ -8,13 +8,15 @@ local BUNDLE = "#bundle\0" .. string.pack(">I8", 1)
 local NUMBERS = { i = ">i4", h = ">i8", f = ">f", d = ">d" }
 local LANES = { "volume", "brightness", "notes", "midi", "beats", "hits" }
 local VALUES_PER_MESSAGE = 4000
+local BESIDE = { ".json", ".sketch.wav", ".timbre.wav", ".source.wav" } -- a take's record and recordings
 
 local QUIET = 1 -- seconds without a reply before asking again
 -- Unanswered requests before giving up. They are counted, not timed: a dialog may stop the host's timer.
-local PATIENCE = { sending = 3, starting = 60, loading = 60, queued = 10, rendering = 10 }
+local PATIENCE = { sending = 3, reading = 60, starting = 60, loading = 60, queued = 10, rendering = 10 }
 local MAX_RESTARTS = 2 -- the cue itself may be what brings the bridge down
 local DOING = {
   sending = "Sending the cue",
+  reading = "Reading the cue",
   starting = "Starting the bridge",
   loading = "Loading the model",
   queued = "Waiting for the engine",
@@ -160,7 +162,7 @@ end
 local names_given = 0
 
 -- Lua 5.3 has no entropy, and every run of a script starts afresh.
-local function unique_name()
+function cuelatch.unique_name()
   names_given = names_given + 1
   local address = tostring({}):match("%x+$")
   return string.format("%x-%x-%s-%d", os.time(), math.floor(os.clock() * 1e6), address, names_given)
@@ -172,7 +174,7 @@ end
 
 --- A whole cue as one bundle, under a new id.
 function cuelatch.pack(cue)
-  local id = unique_name()
+  local id = cuelatch.unique_name()
   local messages = { order("new", { id, cue.prompt, cue.seconds }) }
   for _, lane in ipairs(LANES) do
     local values = { id }
@@ -222,22 +224,39 @@ local function write_file(path, data)
   return nil, fault
 end
 
---- Copy a take and its record into a folder that exists. Gives the new path, or nil and a sentence.
+local function stem_of(path) return (path:gsub("%.[^./\\]*$", "")) end
+
+local function is_taken(stem)
+  for _, ending in ipairs(BESIDE) do
+    if exists(stem .. ending) then return true end
+  end
+  return exists(stem .. ".wav")
+end
+
+--- Whether a take still lies at this path, with its record.
+function cuelatch.has_record(path)
+  local record = exists(path) and read_file(stem_of(path) .. ".json") or ""
+  return record:find('"cue":', 1, true) ~= nil -- sound libraries have .json files too
+end
+
+--- Copy a take and what is beside it into a folder that exists. Gives the new path, or nil and a sentence.
 function cuelatch.copy_take(path, folder)
   local audio = read_file(path)
   if not audio then return nil, "Cannot read the take " .. path .. "." end
-  local source = path:gsub("%.wav$", "")
+  local source = stem_of(path)
   local separator = package and package.config:sub(1, 1) or "/" -- Ardour's hooks have no `package`
   local first = folder:gsub("[/\\]$", "") .. separator .. source:match("[^/\\]*$")
   local stem, number = first, 1
-  while exists(stem .. ".wav") or exists(stem .. ".json") do
+  while is_taken(stem) do
     number = number + 1
     stem = first .. "-" .. number
   end
   local ok, fault = write_file(stem .. ".wav", audio)
+  for _, ending in ipairs(BESIDE) do
+    local data = ok and read_file(source .. ending)
+    if data then ok, fault = write_file(stem .. ending, data) end
+  end
   if not ok then return nil, "Cannot copy the take into " .. folder .. " (" .. fault .. ")." end
-  local record = read_file(source .. ".json")
-  if record then write_file(stem .. ".json", record) end
   return stem .. ".wav"
 end
 
@@ -339,7 +358,7 @@ local function give_up(job)
   local cause = "The bridge is not running"
   if job.write_fault and (job.heard or job.state == "starting") then
     cause = "The cue could not be written to the mailbox (" .. job.write_fault .. ")"
-  elseif job.heard then
+  elseif job.heard or job.state == "reading" then
     cause = "The bridge stopped answering"
   elseif job.state == "starting" then
     cause = "The bridge did not start"
@@ -349,14 +368,16 @@ end
 
 local function ask_again(job)
   job.unanswered = job.unanswered + 1
-  -- A request that was collected has a bridge behind it, even if the reply is lost.
+  -- A request that was collected has a bridge behind it, which may be reading a long recording.
   local uncollected = job.write_fault or exists(mail(job, "request"))
-  if job.state == "sending" and not job.heard and uncollected and launch(job.bridge) then
+  if job.state == "sending" and not uncollected then
+    job.state = "reading"
+  elseif job.state == "sending" and not job.heard and launch(job.bridge) then
     job.state = "starting"
   end
   if job.unanswered > PATIENCE[job.state] then
     give_up(job)
-  elseif job.state == "sending" or job.state == "starting" then
+  elseif job.state == "sending" or job.state == "reading" or job.state == "starting" then
     post(job, job.packet)
   else
     post(job, order("status", { job.id }))

@@ -1,4 +1,4 @@
--- The cue for one span: its track's lanes and settings.
+-- The cue for one span: its track's settings and, if the span has a `start`, its lanes.
 
 local home = "@CUELATCH_HOME@"
 local cuelatch = dofile(home .. "/cuelatch.lua")
@@ -39,11 +39,14 @@ return function(span, notify)
     error(string.format("The selection runs for %.0f s and a take may last %d s.", seconds, MAX_SECONDS), 0)
   end
   local cue = { prompt = settings.prompt, seconds = seconds, options = { rate = sample_rate(project) } }
-  for _, name in ipairs({ "follow", "takes", "channels", "tail" }) do cue.options[name] = settings[name] end
+  for _, name in ipairs({ "takes", "channels", "tail" }) do cue.options[name] = settings[name] end
+  if span.loop then cue.options.loop, cue.options.tail = 1, 0 end
+  foley.add_timbre(cue, settings.timbre, function(name) return sketches.file_named(project, name) end)
+  if not start then return cue end
 
+  cue.options.follow = settings.follow
   span.sketch = foley.wanted(settings.follow) and span.sketch or nil
   if span.sketch then foley.add_sketch(cue, sketches.read(track, span, notify), settings) end
-  foley.add_timbre(cue, settings.timbre, function(name) return sketches.file_named(project, name) end)
   if span.notice then notify(span.notice) end
 
   local follow = settings.follow:lower()
@@ -55,7 +58,7 @@ return function(span, notify)
     cue.hits = markers.hits(project, start, seconds)
     if not cue.hits[1] then notify("There are no markers in the selection.") end
   end
-  local recordings = cue.options.sketch or cue.options.timbre
+  local recordings = cue.options.sketch or cue.options.timbre or span.original
   if follow == "auto" and not (cue.midi[1] or cue.volume[1] or cue.beats or cue.hits or recordings) then
     notify("Only the prompt steers: the track has no notes or volume envelope.")
   end

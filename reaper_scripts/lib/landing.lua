@@ -2,8 +2,14 @@
 
 local home = "@CUELATCH_HOME@"
 local cuelatch = dofile(home .. "/cuelatch.lua")
+local originals = dofile(home .. "/lib/originals.lua")
 local stacks = dofile(home .. "/lib/stacks.lua")
 local tracks = dofile(home .. "/lib/tracks.lua")
+
+local PLAYING = {
+  "D_STARTOFFS", "D_PLAYRATE", "B_PPITCH", "D_PITCH", "I_PITCHMODE", -- time and pitch
+  "D_VOL", "D_PAN", "D_PANLAW", "I_CHANMODE",
+}
 
 local function import(project, path)
   local folder = reaper.GetProjectPathEx(project, "")
@@ -19,35 +25,38 @@ local function import(project, path)
   return { audio = audio, name = copy:match("([^/\\]*)%.wav$") }
 end
 
---- The item for a span, and how much is trimmed off its start.
-local function stack_for(track, span)
-  for item in tracks.items(track) do
-    local start, seconds, trimmed = stacks.span(item)
-    if start and math.max(math.abs(start - span.start), math.abs(seconds - span.seconds)) < 1 / span.rate then
-      return item, trimmed
-    end
+--- The item for a span, and the values of its new takes.
+local function stack_for(span, source)
+  local track = tracks.takes_of(span.project, source) or tracks.add_for_takes(span.project, source)
+  local item, trimmed = stacks.find(track, span.start, span.seconds, span.rate)
+  return item or stacks.create(track, span.start, span.seconds, span.rate), { D_STARTOFFS = trimmed or 0 }
+end
+
+--- The item of the take that was worked on, as it is now, and the values that make new takes play alike.
+local function stack_on(span, original)
+  local item, values = reaper.GetMediaItemTake_Item(original), {}
+  for _, key in ipairs(PLAYING) do values[key] = reaper.GetMediaItemTakeInfo_Value(original, key) end
+  values.D_STARTOFFS = values.D_STARTOFFS - span.skip
+  if span.action == "extend" then
+    reaper.SetMediaItemInfo_Value(item, "D_LENGTH", (span.seconds - values.D_STARTOFFS) / values.D_PLAYRATE)
   end
-  return stacks.create(track, span.start, span.seconds, span.rate), 0
+  return item, values
 end
 
 return function(span, takes)
-  local source = tracks.by_guid(span.project, span.guid)
-  if not source then
-    error("The track was deleted or its project closed, so the take was left at " .. takes[1].path, 0)
+  local target = span.original and originals.take(span)
+    or not span.original and tracks.by_guid(span.project, span.guid)
+  if not target then
+    local fault = "The %s was deleted or its project closed, so the take was left at %s"
+    error(fault:format(span.original and "item" or "track", takes[1].path), 0)
   end
   local files = {}
   for i, take in ipairs(takes) do files[i] = import(span.project, take.path) end
 
   reaper.Undo_BeginBlock2(span.project)
-  local item, trimmed = stack_for(tracks.for_takes(span.project, source), span)
-  stacks.set_sketch(item, span.sketch)
-  for _, file in ipairs(files) do
-    local take = reaper.AddTakeToMediaItem(item)
-    reaper.SetMediaItemTake_Source(take, file.audio)
-    reaper.SetMediaItemTakeInfo_Value(take, "D_STARTOFFS", trimmed)
-    reaper.GetSetMediaItemTakeInfo_String(take, "P_NAME", file.name, true)
-    reaper.SetActiveTake(take)
-  end
-  reaper.Undo_EndBlock2(span.project, "cuelatch: " .. span.settings.prompt, -1)
+  local item, values = (span.original and stack_on or stack_for)(span, target)
+  stacks.set_looping(item, span.loop)
+  for _, file in ipairs(files) do stacks.add(item, file, values, span) end
+  reaper.Undo_EndBlock2(span.project, "cuelatch: " .. (span.action or span.settings.prompt), -1)
   reaper.UpdateArrange()
 end

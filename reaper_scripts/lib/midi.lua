@@ -75,8 +75,7 @@ return function(track, start, seconds, notify)
     local since, till = tracks.bounds(item)
     for _, take in ipairs(heard_takes(item)) do
       play(played, take, since, till, reaper.GetMediaItemInfo_Value(item, "B_LOOPSRC") ~= 0)
-      local extras = reaper.CountTakeEnvelopes(take) + reaper.TakeFX_GetCount(take)
-      if extras > 0 and since < stop and till > start then notify(UNREAD) end
+      if tracks.processed(take) and since < stop and till > start then notify(UNREAD) end
     end
   end
   local rows, sounding = played.controls, false

@@ -10,9 +10,10 @@ local tracks = dofile(home .. "/lib/tracks.lua")
 
 local selection = {}
 
+local SLACK = 1e-4 -- seconds that rounding to a sample may cost
 local NO_SKETCH = "The selected audio item is not the sketch, since the time selection is not within it."
 
-local function add_span(spans, track, start, seconds, sketch)
+local function add_span(spans, track, start, seconds, sketch, loop)
   local project = reaper.EnumProjects(-1)
   track = tracks.source(project, track)
   local guid = reaper.GetTrackGUID(track)
@@ -21,7 +22,7 @@ local function add_span(spans, track, start, seconds, sketch)
   if spans[key] then return end -- an item and its take are both selected
   spans[key] = true
   spans[#spans + 1] = { project = project, track = track, guid = guid, start = start, seconds = seconds }
-  spans[#spans].sketch = sketch
+  spans[#spans].sketch, spans[#spans].loop = sketch, loop
 end
 
 local function selected_items()
@@ -36,11 +37,13 @@ end
 local function item_spans(items, only_takes)
   local spans = {}
   for _, item in ipairs(items) do
-    local track, start, seconds = reaper.GetMediaItem_Track(item), stacks.span(item)
-    if start then
-      add_span(spans, track, start, seconds, tracks.holds_takes(track) and stacks.sketch(item) or nil)
+    local track, take = reaper.GetMediaItem_Track(item), reaper.GetActiveTake(item)
+    local note = stacks.note(take)
+    if note then
+      local sketch = tracks.holds_takes(track) and note.sketch or nil
+      add_span(spans, track, stacks.start(take), note.seconds, sketch, only_takes and note.loop)
     elseif not only_takes then
-      start, seconds = tracks.bounds(item), reaper.GetMediaItemInfo_Value(item, "D_LENGTH")
+      local start, seconds = tracks.bounds(item), reaper.GetMediaItemInfo_Value(item, "D_LENGTH")
       add_span(spans, track, start, seconds, sketches.of(item))
     end
   end
@@ -70,10 +73,15 @@ function selection.tracks()
   return { tracks.source(project, reaper.GetMediaItem_Track(item)) }
 end
 
-function selection.spans()
+--- The time selection's start and stop, if there is one.
+function selection.range()
   local start, stop = reaper.GetSet_LoopTimeRange2(0, false, false, 0, 0, false)
-  local items, regions = selected_items(), markers.selected_regions()
-  local timed = stop > start and #regions < 2
+  return stop > start and { start, stop } or nil
+end
+
+function selection.spans()
+  local range, items, regions = selection.range(), selected_items(), markers.selected_regions()
+  local timed = range and #regions < 2
   local untimed = not timed and #regions < 2
   local own = (#items > 1 or untimed) and item_spans(items) or {}
   if #own > 1 or (own[1] and untimed) then return own end
@@ -82,8 +90,8 @@ function selection.spans()
   local spans = {}
   for _, track in ipairs(selection.tracks()) do
     if timed then
-      regions = settings.read(track).regions and markers.regions_within(start, stop) or {}
-      regions[1] = regions[1] or { start, stop }
+      regions = settings.read(track).regions and markers.regions_within(table.unpack(range)) or {}
+      regions[1] = regions[1] or range
     end
     for _, region in ipairs(regions) do add_span(spans, track, region[1], region[2] - region[1]) end
   end
@@ -93,10 +101,36 @@ function selection.spans()
   return spans
 end
 
+function selection.selected_audio()
+  local items = {}
+  for _, item in ipairs(selected_items()) do items[#items + 1] = sketches.audio(item) and item or nil end
+  return items
+end
+
+local function add_overlapping(items, track, start, stop)
+  for item in tracks.items(track) do
+    local audio = sketches.audio(item)
+    items[#items + 1] = audio and audio.since < stop and audio.till > start and item or nil
+  end
+end
+
+--- The selected audio items, or else the selected tracks' takes in the time selection. If `touching`, that
+--- includes a take which ends where it starts.
+function selection.audio_items(touching)
+  local items, range = selection.selected_audio(), selection.range()
+  local chosen = reaper.CountSelectedTracks(0) > 0 or selected_items()[1]
+  for _, source in ipairs(not items[1] and range and chosen and selection.tracks() or {}) do
+    local track = tracks.takes_of(reaper.EnumProjects(-1), source)
+    local start = range[1] + (touching and -SLACK or SLACK)
+    if track then add_overlapping(items, track, start, range[2] - SLACK) end
+  end
+  return items[1] and items or error("Select the take or the audio item to work on.", 0)
+end
+
 function selection.remember(spans)
   local words = {}
   for i, span in ipairs(spans) do
-    words[i] = string.format("%s %.9f %.9f %s", span.guid, span.start, span.seconds, span.sketch or "-")
+    words[i] = ("%s %.9f %.9f %s %s"):format(span.guid, span.start, span.seconds, span.sketch, span.loop)
   end
   reaper.SetProjExtState(spans[1].project, "cuelatch", "last", table.concat(words, " "))
 end
@@ -106,9 +140,11 @@ function selection.earlier_spans()
   local spans = item_spans(selected_items(), true)
   if spans[1] then return spans end
   local _, last = reaper.GetProjExtState(0, "cuelatch", "last")
-  for guid, start, seconds, sketch in last:gmatch("(%S+) (%S+) (%S+) (%S+)") do
+  for guid, start, seconds, sketch, loop in last:gmatch("(%S+) (%S+) (%S+) (%S+) (%S+)") do
     local track = tracks.by_guid(reaper.EnumProjects(-1), guid)
-    if track then add_span(spans, track, tonumber(start), tonumber(seconds), sketch:match("{.*")) end
+    if track then
+      add_span(spans, track, tonumber(start), tonumber(seconds), sketch:match("{.*"), loop == "true")
+    end
   end
   return spans[1] and spans or error("There is no take to repeat; render a selection first.", 0)
 end

@@ -32,6 +32,8 @@ local FIELDS = {
   field("tail", "Tail in seconds", "2", number(0, 60), "from 0 to 60"),
   field("literal", "Sketch taken literally (0 to 1)", "", number(0, 1), "from 0 to 1 or left blank"),
   field("transpose", "Transpose the sketch (semitones)", "", number(-48, 48), "from -48 to 48 or left blank"),
+  field("vary", "Vary by (0 to 1)", "0.5", number(0, 1), "from 0 to 1"),
+  field("restyle", "Restyle by (0 to 1)", "0.7", number(0, 1), "from 0 to 1"),
   field("timbre", "Timbre (item name or file)", "", text),
   PROMPT, -- last, so that no quote in it can run on into another field
 }

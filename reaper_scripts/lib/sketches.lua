@@ -12,9 +12,9 @@ local UNREAD = "A sketch's own envelopes and effects are not read; glue it, or d
 
 local function guid(item) return select(2, reaper.GetSetMediaItemInfo_String(item, "GUID", "", false)) end
 
---- How an item plays its file, in seconds. Nil for MIDI, video and empty items.
-function sketches.audio(item)
-  local take = reaper.GetActiveTake(item)
+--- How an item plays the file of a take, by default the active one. Nil for MIDI, video and empty items.
+function sketches.audio(item, take)
+  take = take or reaper.GetActiveTake(item)
   if not take or reaper.TakeIsMIDI(take) then return nil end
   local function value(key) return reaper.GetMediaItemTakeInfo_Value(take, key) end
   local source = reaper.GetMediaItemTake_Source(take)
@@ -22,10 +22,10 @@ function sketches.audio(item)
   audio.keeps_pitch, audio.shift = value("B_PPITCH") ~= 0, value("D_PITCH")
   audio.since, audio.till = tracks.bounds(item)
   audio.length = reaper.GetMediaSourceLength(source)
-  audio.bounded = reaper.GetMediaItemInfo_Value(item, "B_LOOPSRC") ~= 0
+  audio.repeats = reaper.GetMediaItemInfo_Value(item, "B_LOOPSRC") ~= 0
   while reaper.GetMediaSourceParent(source) do
     local _, offset, _, reversed = reaper.PCM_Source_GetSectionInfo(source)
-    audio.section, audio.reversed, audio.bounded = audio.section + offset, audio.reversed or reversed, true
+    audio.section, audio.reversed, audio.sectioned = audio.section + offset, audio.reversed or reversed, true
     source = reaper.GetMediaSourceParent(source)
   end
   audio.path = reaper.GetMediaSourceFileName(source, "")
@@ -37,7 +37,7 @@ local function offset_at(audio, time) return audio.offset + (time - audio.since)
 --- The item's GUID if it can be a sketch: audio, and none of cuelatch's own.
 function sketches.of(item)
   local track = reaper.GetMediaItem_Track(item)
-  local ours = stacks.span(item) or tracks.holds_takes(track)
+  local ours = stacks.note(reaper.GetActiveTake(item)) or tracks.holds_takes(track)
   return not ours and sketches.audio(item) and guid(item) or nil
 end
 
@@ -57,27 +57,37 @@ local function find(track, sketch)
     local audio = guid(item) == sketch and sketches.audio(item)
     if audio then return audio, item end
   end
-  error(foley.GONE, 0)
+end
+
+--- Whether a sketch is still on its track, throughout a stretch of time.
+function sketches.lasts(track, sketch, start, seconds)
+  local audio, item = find(track, sketch)
+  return audio and foley.covers(audio.since, reach(item, audio), start, start + seconds)
 end
 
 --- An earlier take's start and length, or its sketch's if that has been moved or trimmed since.
 function sketches.fit(track, sketch, start, seconds)
-  local audio, item = find(track, sketch)
-  if foley.covers(audio.since, reach(item, audio), start, start + seconds) then return start, seconds end
+  if sketches.lasts(track, sketch, start, seconds) then return start, seconds end
+  local audio = find(track, sketch) or error(foley.GONE, 0)
   return audio.since, audio.till - audio.since
+end
+
+--- Why a take's time does not run evenly through its file, if it does not.
+function sketches.warped(audio)
+  return audio.reversed and "is reversed"
+    or reaper.GetTakeNumStretchMarkers(audio.take) > 0 and "has stretch markers"
 end
 
 --- The span's sketch, for `foley.add_sketch`. What would put the take out of sync is an error.
 function sketches.read(track, span, notify)
-  local audio = find(track, span.sketch)
+  local audio = find(track, span.sketch) or error(foley.GONE, 0)
   local first, last = offset_at(audio, span.start), offset_at(audio, span.start + span.seconds)
-  local fault = audio.reversed and "is reversed"
-    or reaper.GetTakeNumStretchMarkers(audio.take) > 0 and "has stretch markers"
-    or audio.bounded and not foley.covers(0, audio.length, first, last) and "loops or runs past its source"
+  local outruns = (audio.repeats or audio.sectioned) and not foley.covers(0, audio.length, first, last)
+  local fault = sketches.warped(audio) or outruns and "loops or runs past its source"
   if fault then
     error(string.format('The sketch "%s" %s; glue it first.', reaper.GetTakeName(audio.take), fault), 0)
   end
-  if reaper.CountTakeEnvelopes(audio.take) + reaper.TakeFX_GetCount(audio.take) > 0 then notify(UNREAD) end
+  if tracks.processed(audio.take) then notify(UNREAD) end
   audio.start = audio.section + first
   return audio
 end

@@ -1,41 +1,70 @@
--- The items on which takes stack. Each knows how long its cue was, so it can be trimmed or dragged open.
+-- The items on which takes stack. Each take has a note of its cue, so it can be trimmed or dragged open.
+
+local home = "@CUELATCH_HOME@"
+local rework = dofile(home .. "/rework.lua")
+local tracks = dofile(home .. "/lib/tracks.lua")
 
 local stacks = {}
 
-local SECONDS = "P_EXT:cuelatch_seconds"
-local SKETCH = "P_EXT:cuelatch_sketch"
+local NOTE = "P_EXT:cuelatch"
+
+local function set(item, values)
+  for key, value in pairs(values) do reaper.SetMediaItemInfo_Value(item, key, value) end
+end
 
 function stacks.create(track, start, seconds, rate)
   local item = reaper.AddMediaItemToTrack(track)
-  for key, value in pairs({
+  set(item, {
     D_POSITION = math.floor(start * rate + 0.5) / rate,
     D_LENGTH = math.floor(seconds * rate + 0.5) / rate,
     D_FADEINLEN = 0, -- it would blunt an attack on the first beat
     B_LOOPSRC = 0,
     C_BEATATTACHMODE = 0, -- time, so that a tempo edit does not stretch it
-  }) do
-    reaper.SetMediaItemInfo_Value(item, key, value)
-  end
-  reaper.GetSetMediaItemInfo_String(item, SECONDS, string.format("%.9f", seconds), true)
+  })
   return item
 end
 
---- Where the item's takes begin, and their cue's length. Nil for an item that cuelatch did not make.
-function stacks.span(item)
-  local seconds = tonumber((select(2, reaper.GetSetMediaItemInfo_String(item, SECONDS, "", false))))
-  if not seconds then return nil end
-  local take = reaper.GetActiveTake(item)
-  local trimmed = take and reaper.GetMediaItemTakeInfo_Value(take, "D_STARTOFFS") or 0
-  return reaper.GetMediaItemInfo_Value(item, "D_POSITION") - trimmed, seconds, trimmed
+--- Nil for no take, or for one that cuelatch did not make.
+function stacks.note(take)
+  return take and rework.read_note((select(2, reaper.GetSetMediaItemTakeInfo_String(take, NOTE, "", false))))
 end
 
---- The GUID of the item that the latest take followed as its sketch, if it had one.
-function stacks.sketch(item)
-  return select(2, reaper.GetSetMediaItemInfo_String(item, SKETCH, "", false)):match(".+")
+--- Where on the timeline a take's file begins, and how much is trimmed off it.
+function stacks.start(take)
+  local trimmed = reaper.GetMediaItemTakeInfo_Value(take, "D_STARTOFFS")
+  return tracks.bounds(reaper.GetMediaItemTake_Item(take)) - trimmed, trimmed
 end
 
-function stacks.set_sketch(item, sketch)
-  reaper.GetSetMediaItemInfo_String(item, SKETCH, sketch or "", true)
+--- The item that holds a take of this span, and how much is trimmed off its start.
+function stacks.find(track, start, seconds, rate)
+  for item in tracks.items(track) do
+    for index = 0, reaper.CountTakes(item) - 1 do
+      local take = reaper.GetMediaItemTake(item, index)
+      local note = stacks.note(take)
+      if note and math.abs(note.seconds - seconds) < 1 / rate then
+        local since, trimmed = stacks.start(take)
+        if math.abs(since - start) < 1 / rate then return item, trimmed end
+      end
+    end
+  end
+end
+
+--- Readies an item for a loop, or for a take that would repeat off the beat in a loop's place.
+function stacks.set_looping(item, loop)
+  if loop then return set(item, { B_LOOPSRC = 1, D_FADEINLEN = 0, D_FADEOUTLEN = 0 }) end
+  if (stacks.note(reaper.GetActiveTake(item)) or {}).loop then set(item, { B_LOOPSRC = 0 }) end
+end
+
+--- Adds a span's take from an imported file, and makes it the active one.
+function stacks.add(item, file, values, span)
+  local take = reaper.AddTakeToMediaItem(item)
+  local note = { seconds = span.seconds, loop = span.loop, track = span.guid, home = span.start }
+  note.sketch = span.sketch
+  reaper.SetMediaItemTake_Source(take, file.audio)
+  for key, value in pairs(values) do reaper.SetMediaItemTakeInfo_Value(take, key, value) end
+  reaper.GetSetMediaItemTakeInfo_String(take, "P_NAME", file.name, true)
+  reaper.GetSetMediaItemTakeInfo_String(take, NOTE, rework.write_note(note), true)
+  reaper.SetActiveTake(take)
 end
 
 return stacks

@@ -35,6 +35,9 @@ function tracks.bounds(item)
   return start, start + reaper.GetMediaItemInfo_Value(item, "D_LENGTH")
 end
 
+--- Whether a take has envelopes or effects of its own.
+function tracks.processed(take) return reaper.CountTakeEnvelopes(take) + reaper.TakeFX_GetCount(take) > 0 end
+
 function tracks.items(track)
   local index = -1
   return function()
@@ -59,28 +62,35 @@ local function insert(project, index)
   return reaper.GetTrack(project, index)
 end
 
---- Finds or makes the takes track. It is never in the source's folder, where the envelope would apply again.
-function tracks.for_takes(project, source)
+--- The indexes of a track and of the last in its folder, and the depth that is left after that one.
+local function folder(project, source)
   local first = math.floor(reaper.GetMediaTrackInfo_Value(source, "IP_TRACKNUMBER")) - 1
   local last, depth = first, folder_step(source)
   while depth > 0 and last + 1 < reaper.CountTracks(project) do
     last = last + 1
     depth = depth + folder_step(reaper.GetTrack(project, last))
   end
-  local guid = reaper.GetTrackGUID(source)
-  local track = find(project, function(other, index)
-    return (index < first or index > last) and tracks.text(other, SOURCE) == guid
-  end)
-  if track then return track end
+  return first, last, depth
+end
 
+--- A source's takes track, if it has one. It is never in its folder, where the envelope would apply again.
+function tracks.takes_of(project, source)
+  local first, last = folder(project, source)
+  return find(project, function(other, index)
+    return (index < first or index > last) and tracks.text(other, SOURCE) == reaper.GetTrackGUID(source)
+  end)
+end
+
+function tracks.add_for_takes(project, source)
+  local _, last, depth = folder(project, source)
   local above = reaper.GetTrack(project, last)
-  track = insert(project, last + 1)
+  local track = insert(project, last + 1)
   -- The new track takes over closing any folders around the source.
   reaper.SetMediaTrackInfo_Value(above, "I_FOLDERDEPTH", folder_step(above) - depth)
   reaper.SetMediaTrackInfo_Value(track, "I_FOLDERDEPTH", math.min(depth, 0))
   local name = tracks.text(source, "P_NAME")
   reaper.GetSetMediaTrackInfo_String(track, "P_NAME", name == "" and "takes" or name .. " takes", true)
-  reaper.GetSetMediaTrackInfo_String(track, SOURCE, guid, true)
+  reaper.GetSetMediaTrackInfo_String(track, SOURCE, reaper.GetTrackGUID(source), true)
   reaper.TrackList_AdjustWindows(false)
   return track
 end

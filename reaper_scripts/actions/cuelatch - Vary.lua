@@ -1,0 +1,2 @@
+-- Adds a variation to each selected audio item.
+dofile("@CUELATCH_HOME@" .. "/lib/orders.lua").post("vary")
