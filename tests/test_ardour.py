@@ -386,7 +386,7 @@ def over(ardour, name, action, count):
 
 
 def test_a_take_is_rendered_again_varied_redone_and_extended(ardour, bridge, track):
-    name = track(vary=0.25)
+    name = track()
     takes = f"{name} takes"
     first = over(ardour, takes, "render", 1)
     ardour.run(f'region("{takes}"):set_name("keeper")')
@@ -431,8 +431,10 @@ def test_a_recording_is_restyled_in_place_with_all_its_channels(ardour, bridge, 
     assert (cue.source.audio.shape, cue.source.audio[:, 0].any()) == ((RATE, 2), False)
     assert list(ardour.mailbox.glob("*.wav")) == []
 
+    ardour.press("ctrl+z")
+    assert ardour.regions(recording, 1) == [under]
     ardour.call("select_top", recording)
-    assert places([over(ardour, recording, "extend", 3)]) == [(RATE, 2 * RATE)]
+    assert places([over(ardour, recording, "extend", 2)]) == [(RATE, 2 * RATE)]
     ardour.call("select_range", recording, 50 * RATE, 51 * RATE)
     ardour.press("redo")
     assert ardour.message().startswith("Select the take or the audio region")
@@ -553,3 +555,10 @@ def test_the_built_in_models_take_follows_the_lanes_in_the_exported_mix(ardour, 
     assert volume[-1][1] - volume[0][1] > 20
     assert loudness.scores["error_db2"] < 2.5, loudness.summary
     assert pitch.scores["pitch_accuracy"] > 0.85, pitch.summary
+
+    ardour.call("select_range", name, RATE, 2 * RATE)
+    ardour.press("redo")
+    ardour.takes(name, 2)
+    change = np.abs(soundfile.read(ardour.export(0, stop), dtype="float32")[0] - mix)
+    assert max(change[:RATE].max(), change[2 * RATE : -FADE_OUT].max()) < DITHER
+    assert change[RATE : 2 * RATE].max() > 10 * DITHER

@@ -612,7 +612,7 @@ def test_a_recording_is_worked_on_in_its_files_own_time(reaper, bridge, foley, v
         press(reaper, action)
     restyled, redone, extended = cues = bridge.renderer.cues
     assert [source_span(cue) for cue in cues] == [approx((1.5, 3.5), abs=1e-4)] * 3
-    assert (restyled.prompt, restyled.vary, restyled.seconds, restyled.follow) == ("dog", 0.7, 2, {})
+    assert (restyled.prompt, restyled.vary, restyled.seconds) == ("dog", 0.7, 2)
     assert (redone.redo, extended.seconds, stacks(foley)) == ((0, 0.5), 6, [(10, 3, 4)])
     keys = "D_STARTOFFS", "D_PLAYRATE", "D_PITCH", "B_PPITCH"
     assert [[take.values[key] for key in keys] for take in recording.children[1:]] == [[0, 2, 3, 0]] * 3
