@@ -201,7 +201,9 @@ class Ardour:
             found = self.call("regions", track)
             return len(found) == count and found
 
-        return self.wait_for(landed)
+        found = self.wait_for(landed)
+        self.run("return 1")  # a tick for the import's window to go, or it could swallow the next key
+        return found
 
     def build(self, session):
         self.call("set_map", [*map(list, session.tempos)], [*map(list, session.meters)])

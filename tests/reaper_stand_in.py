@@ -347,7 +347,9 @@ class Reaper:
         return nth(item.children, index)
 
     def GetMediaItemTakeByGUID(self, project, guid):
-        return next((take for item in self.items(project) for take in item.children if take.guid == guid), None)
+        return next(
+            (take for item in self.items(project) for take in item.children if take.guid == guid), None
+        )
 
     def GetMediaItemTake_Item(self, take):
         return take.parent

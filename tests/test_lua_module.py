@@ -175,7 +175,10 @@ def test_a_bridge_that_is_slow_to_read_a_cue_is_waited_for(script, serve, tmp_pa
     io.open(arg[3], "w"):close()
     finish(job)"""
     lines = script(source, bridge.mailbox, tmp_path / "go")
-    assert (lines, len(bridge.renderer.cues)) == (["Reading the cue", str(bridge.takes / "rain-seed7.wav")], 1)
+    assert (lines, len(bridge.renderer.cues)) == (
+        ["Reading the cue", str(bridge.takes / "rain-seed7.wav")],
+        1,
+    )
 
 
 @given(
