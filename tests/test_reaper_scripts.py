@@ -689,6 +689,8 @@ def test_what_cannot_be_worked_on_is_said(reaper, bridge, foley, voice):
     press(reaper, "Same take again")
     for action, foley.parent.selection in ("Redo part", (0, 0)), ("Redo part", (1, 2)), ("Extend", (0, 611)):
         press(reaper, action)
+    voice.seconds = 0
+    press(reaper, "Loop")
     recording.active.stretch_markers = 1
     press(reaper, "Restyle")
     assert reaper.messages == [
@@ -697,6 +699,7 @@ def test_what_cannot_be_worked_on_is_said(reaper, bridge, foley, voice):
         "Select the stretch of time to redo.",
         '"voice" does not sound in the selected time.',
         '"voice" would run for 601 s and a take may last 600 s.',
+        '"voice" is offline or empty.',
         '"voice" has stretch markers; glue it first.',
     ]
     assert (bridge.renderer.cues, stacks(foley)) == ([], [(10, 2, 1)])

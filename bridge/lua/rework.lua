@@ -49,6 +49,7 @@ function rework.plan(action, piece, range)
   if action == "same" and not piece.recorded then
     refuse(piece, "has no record of how it was rendered; restyle it instead")
   end
+  if piece.length <= 0 then refuse(piece, "is offline or empty") end
   local note = piece.note or {}
   local laps = piece.repeats and (piece.offset + SLACK) // piece.length * piece.length or 0
   local offset = piece.offset - laps
