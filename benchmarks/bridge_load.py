@@ -94,7 +94,8 @@ def send(port: int, cues: list[bytes]) -> None:
 
 
 def measure(server: psutil.Process, port: int, load: Load) -> str:
-    began, spent, waits = time.perf_counter(), sum(server.cpu_times()[:2]), []
+    began, spent = time.perf_counter(), sum(server.cpu_times()[:2])
+    waits: list[float] = []
     with ThreadPoolExecutor(len(load)) as pool:
         clients = [pool.submit(send, port, cues) for cues in load]
         while not waits or not all(client.done() for client in clients):
