@@ -18,19 +18,15 @@ from pathlib import Path
 import torch
 
 from engine.models.stable_audio import load_stable_audio
-from engine.models.stable_audio.files import ENCODER_EXTRAS, ENCODER_FILES
-from engine.models.stable_audio.hub import fetch_folder
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from stable_audio_models import random_model, text_options
+from stable_audio_models import real_text_model
 from stable_audio_parity_runs import errors, library_results, our_results
 
 
 def compare(path: Path, folder: Path) -> str:
     config = json.loads(path.read_text())
-    if name := text_options(config)["config"].get("t5_model_name"):  # the real one; T5Gemma is gated
-        (folder / name).symlink_to(fetch_folder(name, "", ENCODER_FILES, ENCODER_EXTRAS))
-    theirs = library_results(random_model(folder, config), config)
+    theirs = library_results(real_text_model(folder, config), config)
     gc.collect()
     started = time.perf_counter()
     backbone = load_stable_audio(str(folder), torch.device("cpu"))

@@ -8,6 +8,8 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
+from engine.models.stable_audio.files import ENCODER_EXTRAS, ENCODER_FILES
+from engine.models.stable_audio.hub import fetch_folder
 from engine.models.stable_audio.library import quiet
 
 REAL_CONFIGS = Path(__file__).parents[2] / "shared" / "model-configs"
@@ -94,19 +96,21 @@ def _transformer_autoencoder(sliding):
     }
 
 
-def narrowed(config):
-    """A real config with every option as it is, but few and thin layers."""
+def narrowed(config, shallow=True):
+    """A real config with every option as it is, but thin layers, and few if `shallow`."""
     config = copy.deepcopy(config)
     model = config["model"]
     dit = model["diffusion"]["config"]
     dit["global_cond_dim"] //= model["conditioning"]["cond_dim"] // 32
     model["conditioning"]["cond_dim"] = 32
-    dit.update(embed_dim=WIDTH, depth=2, num_heads=2, cond_token_dim=32)
+    dit.update(embed_dim=WIDTH, depth=2 if shallow else dit["depth"], num_heads=2, cond_token_dim=32)
     for side in ("encoder", "decoder"):
         part = model["pretransform"]["config"][side]["config"]
         part["channels"] = 2
         if "transformer_depths" in part:
-            part.update(channels=8, dim_heads=16, transformer_depths=[2])
+            part.update(
+                channels=8, dim_heads=16, transformer_depths=[2] if shallow else part["transformer_depths"]
+            )
     return config
 
 
@@ -135,12 +139,27 @@ def write_text_encoder(folder, kind, width):
     model.save_pretrained(folder)
 
 
+def text_encoder_name(config):
+    return text_options(config)["config"].get("t5_model_name", GEMMA)
+
+
+def with_text_encoder(folder, config):
+    """The config, pointed at the text encoder in `folder`."""
+    local, name = copy.deepcopy(config), text_encoder_name(config)
+    text_options(local)["config"]["model_path"] = str(folder if name == GEMMA else folder / name)
+    return local
+
+
+def fill_zeros(model):
+    """Branches start at zero, which would hide the prompt, the time and most mistakes."""
+    for parameter in model.parameters():
+        if parameter.numel() and not parameter.any():
+            parameter.normal_(std=0.5 * parameter[0].numel() ** -0.5 if parameter.dim() > 1 else 0.02)
+
+
 def random_model(folder, config, seed=0):
     """The library's own build of a config, with random weights, which are also written to `folder`."""
-    local = copy.deepcopy(config)
-    text = text_options(local)
-    name = text["config"].get("t5_model_name", GEMMA)
-    text["config"]["model_path"] = str(folder if name == GEMMA else folder / name)
+    text, name = text_options(config), text_encoder_name(config)
     with torch.random.fork_rng(devices=[]), quiet():
         from stable_audio_tools.models import create_model_from_config, transformer
 
@@ -148,14 +167,18 @@ def random_model(folder, config, seed=0):
         torch.manual_seed(seed)
         if not (folder / name).exists():
             write_text_encoder(folder / name, text["type"], 512 if name == "t5-small" else 768)
-        model = create_model_from_config(local).eval().requires_grad_(False)
-        # The library starts each branch at zero, which would hide the prompt, the time and most mistakes.
-        for parameter in model.parameters():
-            if parameter.numel() and not parameter.any():
-                parameter.normal_(std=0.5 * parameter[0].numel() ** -0.5 if parameter.dim() > 1 else 0.02)
+        model = create_model_from_config(with_text_encoder(folder, config)).eval().requires_grad_(False)
+        fill_zeros(model)
     save_file(model.state_dict(), folder / "model.safetensors")
     (folder / "model_config.json").write_text(json.dumps(config))
     return model
+
+
+def real_text_model(folder, config):
+    """As `random_model`, but with the real t5-base where the config names it. T5Gemma is gated."""
+    if text_encoder_name(config) == "t5-base":
+        (folder / "t5-base").symlink_to(fetch_folder("t5-base", "", ENCODER_FILES, ENCODER_EXTRAS))
+    return random_model(folder, config)
 
 
 def write_model(folder, family, seed=0):

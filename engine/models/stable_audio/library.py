@@ -50,7 +50,7 @@ def build(
     warnings.filterwarnings("ignore", module="stable_audio_tools")  # it also warns at each prompt
     with quiet():
         try:
-            network = _empty_network(config)
+            network = empty_network(config)
         except ImportError as error:
             raise CueLatchError(f"stable-audio-tools cannot be imported ({error}); {INSTALL}") from error
         except (AssertionError, KeyError, OSError, TypeError, ValueError) as error:
@@ -76,7 +76,7 @@ def _stays_full(name: str) -> bool:
     return any(part in name for part in FULL_PRECISION) or name.endswith(("weight_g", "weight_v"))
 
 
-def _empty_network(config: dict[str, Any]) -> Any:
+def empty_network(config: dict[str, Any]) -> Any:
     """All but the conditioner is built without memory, so that no time goes on random weights."""
     from accelerate import init_empty_weights
     from stable_audio_tools.models import conditioners, create_model_from_config, transformer
