@@ -59,7 +59,8 @@ DAWS = {
         lua=True,
         steps=(
             "Restart Ardour, and open Edit > Lua Scripts > Script Manager.",
-            "Under Action Scripts add the three cuelatch actions, and under Action Hooks its hook.",
+            "Under Action Scripts add cuelatch's render and settings, and any of its others that you want.",
+            "Under Action Hooks add its hook.",
             "In Window > Keyboard Shortcuts, give the render action a key.",
         ),
     ),

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import argparse
-import os
 from pathlib import Path
 
 from bridge.options import add_model_options
 from engine.errors import CueLatchError
-from engine.settings import BUILT_IN, PORT, Settings, read_settings
+from engine.settings import BUILT_IN, PORT, Settings, at_home, read_settings
 
 BRIDGE_OPTIONS = ("port", "mailbox", "takes_dir", "remote", "token_file", "model", "device", "adapter")
 
 
 def full_path(text: str) -> Path:
-    return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111, as Path's raises at an unknown user
+    return Path(at_home(text)).absolute()
 
 
 def full_model(model: str) -> str:
@@ -35,6 +34,7 @@ def add_bridge_options(parser: argparse._ActionsContainer) -> None:
 
 def settle_model_options(args: argparse.Namespace, settings: Settings) -> None:
     """The engine looks up the default model itself. The adapter that is set fits only that model."""
+    args.model = args.model and at_home(args.model)
     args.device = args.device or settings.device
     if "adapter" in args and (not args.model or full_model(args.model) == full_model(settings.model)):
         args.adapter = args.adapter or settings.adapter

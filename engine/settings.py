@@ -46,6 +46,11 @@ class Settings:
     adapter: str | None = None
 
 
+def at_home(text: str) -> str:
+    """Expand a leading ~, as Windows' shells do not."""
+    return os.path.expanduser(text)  # noqa: PTH111, as Path's raises at a user who is unknown
+
+
 def settings_path() -> Path:
     from platformdirs import user_config_path
 
@@ -143,7 +148,7 @@ def _format(text: str) -> str:
 
 
 def _path(text: str) -> Path:
-    path = Path(os.path.expanduser(text))  # noqa: PTH111, as Path's raises at a user who is unknown
+    path = Path(at_home(text))
     if not path.is_absolute() or "\0" in text:
         raise ValueError(f"{text!r:.200} is not a full path on this system, nor one that starts with ~")
     return path

@@ -7,18 +7,22 @@ import shutil
 import socket
 import subprocess
 import sys
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import pytest
 import torch
 from conftest import COMMAND, ROOT
 from safetensors.torch import save_file
-from stable_audio_models import family_config
+from stable_audio_models import family_config, write_model
 from test_stable_audio import hub  # noqa: F401
 
 from engine.models.builtin import text
 from engine.models.builtin.files import SHIPPED
+from engine.models.catalogue import load_backbone
 from engine.models.stable_audio.files import ENCODER_FILES
+from engine.preparation.profile import Profile, write_profile
+from engine.preparation.shelf import own_folder
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="stages its fault with POSIX")
 SMALL = "stable-audio-open-small"
@@ -41,7 +45,7 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     monkeypatch.setattr("bridge.perform.devices.portaudio", lambda: SimpleNamespace(query_devices=list))
-    for group in ("BRIDGE", "ENGINE"):  # loading them afresh takes seconds
+    for group in ("BRIDGE", "ENGINE", "STABLE_AUDIO"):  # loading them afresh takes seconds
         monkeypatch.setattr(f"bridge.checks.libraries.{group}", {})
     monkeypatch.setattr("engine.models.stable_audio.library.require_library", lambda: None)
     return data
@@ -184,6 +188,24 @@ def test_a_model_that_is_missing_or_unprepared(doctor, machine, fine_tune):
     with (machine / "settings.txt").open("a") as settings:
         print(f"model = {fine_tune}", file=settings)
     assert re.search("There is no model.*cuelatch prepare built-in", doctor().faults)
+
+
+@pytest.mark.skipif(not find_spec("stable_audio_tools"), reason="needs stable-audio-tools")
+def test_heads_are_found_where_the_loaded_model_keeps_them(doctor, tmp_path):
+    folder = write_model(tmp_path / "model", "flow")
+    loaded = load_backbone(str(folder), torch.device("cpu"))
+    write_profile(own_folder(loaded), Profile(loaded.hashes, 8, None))
+    report = doctor("--model", folder)
+    assert not report.faults
+    assert "is not prepared to follow notes, chords" in report.notes
+
+
+def test_a_stable_audio_library_that_does_not_load(doctor, fine_tune, tmp_path, monkeypatch):
+    (tmp_path / "staged.py").write_text("raise OSError('libcudart.so.13 is missing')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("bridge.checks.libraries.STABLE_AUDIO", {"stable-audio-tools": "staged"})
+    faults = doctor("--model", fine_tune).faults
+    assert re.search("stable-audio-tools cannot be imported .*libcudart.*the same CUDA", faults)
 
 
 def test_damaged_heads_and_a_wrong_adapter(doctor, cuelatch, machine):

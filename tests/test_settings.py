@@ -142,6 +142,13 @@ def test_every_command_with_a_device_takes_the_one_that_is_set(file, monkeypatch
     assert seen[0].device == "cuda:3"
 
 
+def test_a_tilde_that_no_shell_expanded_is_the_home_folder(monkeypatch):
+    seen = []
+    monkeypatch.setattr("bridge.cli.train.run", seen.append)
+    assert main(["train", "~/model", "--corpus", "~/sounds"]) == 0
+    assert (Path(seen[0].model), seen[0].corpus) == (HOME / "model", HOME / "sounds")
+
+
 def test_the_bridge_and_the_scripts_agree(file, cuelatch, monkeypatch):
     monkeypatch.delenv("CUELATCH_DATA")
     monkeypatch.setattr("platformdirs.user_config_path", lambda *_: file.parent)

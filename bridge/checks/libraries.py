@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import multiprocessing
 import platform
 from collections.abc import Iterator
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import redirect_stderr, redirect_stdout
 from importlib import import_module
 from importlib.metadata import version
 
@@ -28,37 +30,39 @@ ENGINE = {
     "onnxruntime": "engine.models.builtin.text",
     "torch": "torch",
 }
+STABLE_AUDIO = {"accelerate": "accelerate", "stable-audio-tools": "stable_audio_tools.models.conditioners"}
 
 
 def check(relay: bool, broken: set[str]) -> Iterator[Finding]:
     """Adds to `broken` those that do not load."""
-    waiting, errors = BRIDGE | ({} if relay else ENGINE), set()
-    while waiting:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            name, error = _first_failure(pool, waiting)
-        if error:
-            broken.add(name)
-        if error and error not in errors:  # or it fails only because an earlier one does
+    errors = set()
+    for name, error in failures(BRIDGE | ({} if relay else ENGINE)):
+        broken.add(name)
+        if error not in errors:  # or it fails only because an earlier one does
             errors.add(error)
             yield fault(f"{name} cannot be imported ({error}).", _fix(name, error))
     if not broken:
         yield fine(f"cuelatch {version('cuelatch')} on Python {platform.python_version()}")
 
 
-def _first_failure(pool: ProcessPoolExecutor, waiting: dict[str, str]) -> tuple[str, str]:
-    for name in list(waiting):
-        try:
-            error = pool.submit(_try, waiting.pop(name)).result()
-        except BrokenProcessPool:
-            error = f"loading {name} crashes Python"
-        if error:
-            return name, error
-    return "", ""
+def failures(modules: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """The name of each that does not load, and why."""
+    waiting = list(modules)
+    while waiting:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            try:
+                while waiting:
+                    name = waiting.pop(0)
+                    if error := pool.submit(_try, modules[name]).result():
+                        yield name, error
+            except BrokenProcessPool:
+                yield name, "it crashes Python"
 
 
 def _try(module: str) -> str:
     try:
-        import_module(module)
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            import_module(module)
     except Exception as error:
         return f"{type(error).__name__}: {' '.join(str(error).split()):.300}"
     return ""

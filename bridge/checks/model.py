@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bridge.checks import libraries
 from bridge.checks.finding import Finding, fault, fine, warning
 from bridge.checks.folders import require_writable
 from bridge.checks.hardware import check_memory
@@ -40,7 +41,6 @@ def check(name: str, device: str | None, adapter: str | None) -> Iterator[Findin
     from engine.models.stable_audio import is_stable_audio
     from engine.models.stable_audio.checkpoint import fingerprints, read_checkpoint
     from engine.models.stable_audio.files import locate
-    from engine.models.stable_audio.library import require_library
     from engine.preparation.shelf import Unloaded
 
     prepare = f"Run: {command_line(['cuelatch', 'prepare', name])}"
@@ -48,10 +48,7 @@ def check(name: str, device: str | None, adapter: str | None) -> Iterator[Findin
     if (folder / TRANSFORMER).is_file():
         model = Unloaded(name, weight_hashes(folder), folder)
     elif is_stable_audio(name):
-        try:
-            require_library()
-        except CueLatchError as error:  # a licence may be missing as well
-            yield fault(str(error))
+        yield from _check_library()
         try:
             tensors = read_checkpoint(locate(name, _ask)[1])
         except _NotYetDownloaded as missing:
@@ -64,6 +61,19 @@ def check(name: str, device: str | None, adapter: str | None) -> Iterator[Findin
         return
     yield from _check_heads(model, prepare)
     yield from _check_adapter(model, adapter)
+
+
+def _check_library() -> Iterator[Finding]:
+    from engine.models.stable_audio.library import INSTALL, require_library
+
+    try:
+        require_library()
+    except CueLatchError as error:  # yielded, since a licence may be missing as well
+        yield fault(str(error))
+        return
+    for name, cause in libraries.failures(libraries.STABLE_AUDIO):
+        fix = f"torch and torchaudio must be builds for the same CUDA. If they are, {INSTALL}"
+        yield fault(f"{name} cannot be imported ({cause}).", fix)
 
 
 def _check_heads(model: Unloaded, prepare: str) -> Iterator[Finding]:

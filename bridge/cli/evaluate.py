@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bridge.options import add_model_options, some_of
+from bridge.places import full_path
 from engine.cue import RECIPES
 from engine.errors import CueLatchError
 from engine.evaluation.rows import METHODS, MIDI_ROWS, PUBLISHED_METRICS, ROWS, SCALED, TABLE_ONE
@@ -39,14 +40,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--split", choices=SPLITS, default="test", help="tune on tune; report on test, the default")
     add(
         "--json",
-        type=Path,
+        type=full_path,
         metavar="FILE",
         help="keep every take's scores here, and reuse those already in it",
     )
-    add("--merge", type=Path, nargs="+", default=(), metavar="FILE", help="add the results of other runs")
-    add("--midi", type=Path, metavar="FOLDER", help="MIDI files to cut the midi rows from")
-    add("--recordings", type=Path, metavar="CORPUS", help="a corpus whose held-out Foley serves as sketches")
-    add("--sketches", type=Path, metavar="FOLDER", help="voices to cut the voices row from")
+    add(
+        "--merge", type=full_path, nargs="+", default=(), metavar="FILE", help="add the results of other runs"
+    )
+    add("--midi", type=full_path, metavar="FOLDER", help="MIDI files to cut the midi rows from")
+    add(
+        "--recordings",
+        type=full_path,
+        metavar="CORPUS",
+        help="a corpus whose held-out Foley serves as sketches",
+    )
+    add("--sketches", type=full_path, metavar="FOLDER", help="voices to cut the voices row from")
     add_model_options(parser)
     add("--jobs", type=_count, default=1, metavar="N", help="processes that score takes (default: 1)")
     add(
@@ -61,9 +69,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help=f"CLAP's name on the hub, or its folder (default: {CLAP})",
     )
-    add("--corpus", type=Path, metavar="FOLDER", help="recordings, for fd_openl3, kl_passt and a new judge")
     add(
-        "--judge", type=Path, metavar="FILE", help="another judge, trained on --corpus if the file is missing"
+        "--corpus",
+        type=full_path,
+        metavar="FOLDER",
+        help="recordings, for fd_openl3, kl_passt and a new judge",
+    )
+    add(
+        "--judge",
+        type=full_path,
+        metavar="FILE",
+        help="another judge, trained on --corpus if the file is missing",
     )
 
 

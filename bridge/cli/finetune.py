@@ -13,6 +13,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bridge.places import full_path
 from engine.cue import check_range
 from engine.errors import CueLatchError
 from engine.files import explained, scratch_file, write_whole
@@ -34,10 +35,22 @@ DISTILLED = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("folder", nargs="?", type=Path, metavar="FOLDER", help="your sounds (default: the model's own takes)")
+    add(
+        "folder",
+        nargs="?",
+        type=full_path,
+        metavar="FOLDER",
+        help="your sounds (default: the model's own takes)",
+    )
     add("--model", metavar="MODEL", help="the model to adapt (default: as set, or built-in)")
-    add("-o", "--output", type=Path, metavar="FILE", help="a new file (default: FOLDER's name.safetensors)")
-    add("--captions", type=Path, metavar="TABLE", help="CSV or TSV of file names and captions")
+    add(
+        "-o",
+        "--output",
+        type=full_path,
+        metavar="FILE",
+        help="a new file (default: FOLDER's name.safetensors)",
+    )
+    add("--captions", type=full_path, metavar="TABLE", help="CSV or TSV of file names and captions")
     add("--list", action="store_true", help="only print each file's caption, as a table for --captions")
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--steps", type=int, metavar="N", help=f"of training ({STEPS})")
@@ -51,13 +64,13 @@ def run(args: argparse.Namespace) -> None:
     for name, least in (("steps", 1), ("minutes", 0.01), ("own_takes", 1)):
         if (value := getattr(args, name)) is not None:
             check_range(f"--{name.replace('_', '-')}", value, least, 10_000_000)
-    folder = args.folder and args.folder.expanduser().resolve()
+    folder = args.folder and args.folder.resolve()
     if folder and not folder.is_dir():
         raise CueLatchError(f"{args.folder} is not a folder of sounds; a model is named with --model.")
     if not folder and (args.captions or args.list):
         raise CueLatchError("--captions and --list are for a folder of sounds; name one.")
     if not all(map(find_spec, NEEDS)):
-        raise CueLatchError("finetune needs the train extra: pip install '.[train]'.")
+        raise CueLatchError('finetune needs the train extra: pip install ".[train]".')
     output = None if args.list else _output(args.output, folder)
     captions = _captions(folder, args.captions, args.list) if folder else {}
     if not args.list:
@@ -72,10 +85,10 @@ def _say(line: str) -> None:
 
 def _output(named: Path | None, folder: Path | None) -> Path | None:
     """Proved writable now, and not after hours. None stands for the model's own adapter."""
-    if named and named.expanduser().exists():
+    if named and named.exists():
         raise CueLatchError(f"{named} is there already; name a new file, or delete it first.")
     if path := named or (folder and Path(f"{folder.name}.safetensors")):
-        path = path.expanduser().resolve()
+        path = path.resolve()
         with scratch_file(path):
             pass
     return path
@@ -92,7 +105,7 @@ def _captions(folder: Path, table: Path | None, show: bool) -> dict[Path, str]:
     from engine.training.library import find_sounds
 
     paths, captions = find_sounds(folder), {}
-    listed, missing = table_captions(table.expanduser(), paths, folder) if table else ({}, 0)
+    listed, missing = table_captions(table, paths, folder) if table else ({}, 0)
     origins: Counter[str] = Counter()
     if show:
         print("file\tcaption\tfrom")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bridge.options import some_of
-from bridge.places import full_model
+from bridge.places import full_model, full_path
 from engine.cue import RECIPES, check_range
 from engine.errors import CueLatchError
 from engine.settings import set_default_model
@@ -31,7 +31,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MODEL",
         help="stable-audio-open-small or another name, a hub id, a folder, or built-in",
     )
-    add("--heads", type=Path, metavar="FOLDER", help="take over heads that were prepared on another machine")
+    add(
+        "--heads",
+        type=full_path,
+        metavar="FOLDER",
+        help="take over heads that were prepared on another machine",
+    )
     add("--redo", choices=("heads", "calibration"), help="do this again, though it is done")
     add("--keep-default", action="store_true", help="do not make the model the default")
     add_order_options(parser)
@@ -41,7 +46,7 @@ def add_order_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--recipes", type=some_of(RECIPES), default=["fast"], help=f"any of {', '.join(RECIPES)} (fast)")
     add("--lanes", type=some_of(CONTROLS), default=CONTROLS, help=f"any of {', '.join(CONTROLS)} (all)")
-    add("--audio", type=Path, metavar="FOLDER", help="recordings that latch-f learns from")
+    add("--audio", type=full_path, metavar="FOLDER", help="recordings that latch-f learns from")
     add(
         "--audio-minutes",
         type=float,

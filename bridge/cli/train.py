@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from bridge.cli import prepare
+from bridge.places import full_path
 from engine.cue import check_range
 
 HELP = "rebuild the built-in model, its adapter and its heads, from recordings and a soundfont"
@@ -12,7 +13,7 @@ HELP = "rebuild the built-in model, its adapter and its heads, from recordings a
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="FOLDER", help="where the weights go; render takes it as --model")
     parser.add_argument(
-        "--corpus", type=Path, required=True, metavar="FOLDER", help="recordings and corpus.csv"
+        "--corpus", type=full_path, required=True, metavar="FOLDER", help="recordings and corpus.csv"
     )
     parser.add_argument(
         "--clips", type=int, default=4096, metavar="N", help="clips to make, 0.4 MB each (4096)"
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--width", type=int, choices=(128, 256, 448), default=448, help="of a new transformer (448)"
     )
-    parser.add_argument("--start-from", type=Path, metavar="FOLDER", help="a model to train further")
+    parser.add_argument("--start-from", type=full_path, metavar="FOLDER", help="a model to train further")
     prepare.add_order_options(parser)
 
 
