@@ -65,7 +65,7 @@ def note_prepared(model: str, folder: Path) -> None:
 
 
 def prepared_models() -> Iterator[tuple[str, Profile]]:
-    for model, folder in {BUILT_IN: SHIPPED, **_prepared_folders()}.items():
+    for model, folder in {BUILT_IN: str(SHIPPED), **_prepared_folders()}.items():
         with suppress(CueLatchError):  # deleted since
             yield model, read_profile(Path(folder))
 
