@@ -92,7 +92,8 @@ def test_only_what_was_installed_is_replaced_or_removed(cuelatch, refusal, root,
     (sources / "ardour_scripts/mine.lua").unlink()
     assert cuelatch("install", "ardour", "--path", root).code == 0
     assert not (root / "scripts/old.lua").exists()
-    assert "Removed 4 files" in cuelatch("install", "ardour", "--path", root, "--uninstall").out
+    count = len(["go.lua", "cuelatch_settings.lua", *(ROOT / "bridge/lua").glob("*.lua")])
+    assert f"Removed {count} files" in cuelatch("install", "ardour", "--path", root, "--uninstall").out
     assert listing(root) == ["scripts", "scripts/mine.lua"]
     again = refusal("install", "ardour", "--path", root, "--uninstall")
     assert again == f"cuelatch: There are no cuelatch scripts to remove in {root / 'scripts'}."
