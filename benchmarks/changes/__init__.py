@@ -1,0 +1,1 @@
+"""Measures of loops, long cues and changed takes."""
