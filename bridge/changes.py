@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from engine.recording import Recording
 
 RETOUCH = 0.1  # seconds at the end of an original in which its extension takes over
-RESTEER, CLOSE = 0.75, 0.3  # the variation that follows a changed lane or prompt, and that closes a loop
+RESTEER, CLOSE = 0.5, 0.2  # the variation that follows a changed lane or prompt, and that closes a loop
+LOOSELY = 0.45  # how literally a restyled recording is taken
 SLACK = 1e-3  # seconds by which two lengths may differ and be the same
 
 
@@ -58,6 +59,8 @@ def changed_request(
     if longer and redo:
         raise CueLatchError("Redo a part and extend a take one at a time.")
     anew = longer or redo or vary is not None
+    if vary and origin.sound and not (old or found.notes or found.hits or asked.hits or asked.sketch):
+        asked, options = _timing_of(origin.sound, asked), {**options, "literal": options.get("literal") or LOOSELY}
     request = inherited(origin, prompt, seconds, found, asked, options, keeps_seed=not anew)
     cue = request.cue
     if redo:
@@ -67,7 +70,7 @@ def changed_request(
     if longer and vary is None and not cue.loop:
         return _extended(request, origin, origin.seconds)
     if anew:
-        return _from_audio(_restyled(request, origin), origin, CLOSE if vary is None else vary)
+        return _from_audio(request, origin, CLOSE if vary is None else vary)
     return _again(request, origin, seeded=options.get("seed") is not None)
 
 
@@ -93,7 +96,7 @@ def _again(request: Request, origin: Origin, seeded: bool) -> Request:
     if same and origin.sound and record.get("count") != 1 and record.get("device") != "cpu" and not seeded:
         return from_audio()  # a GPU rounds a take by what else is in its batch
     otherwise = f"{origin.name} is missing, and its record is for other weights or another device."
-    again = replace(cue, source=old.source, vary=old.vary, redo=old.redo)
+    again = replace(cue, source=old.source, vary=old.vary, restyle=old.restyle, redo=old.redo)
     return replace(request, cue=again, replay=Replay(record, from_audio() if origin.sound else otherwise))
 
 
@@ -102,16 +105,11 @@ def _extended(request: Request, origin: Origin, kept: float) -> Request:
     return _from_audio(request, origin, None, (max(kept - RETOUCH, 0), end), kept)
 
 
-def _restyled(request: Request, origin: Origin) -> Request:
-    """A recording has no lanes to keep its timing, so it serves as its own sketch."""
-    from engine.recording import as_sketch
+def _timing_of(sound: Recording, asked: Lanes) -> Lanes:
+    """A recording has no lanes, so it gives its own: its level, and its attacks and tune as a sketch."""
+    from engine.tracing import level_lane, mono_sketch
 
-    cue = request.cue
-    if origin.cue or not cue.vary or cue.follow.keys() & {"sketch", "notes", "hits"}:
-        return request
-    return replace(
-        request, cue=replace(cue, sketch=as_sketch(_sound(origin)), follow={**cue.follow, "sketch": 1.0})
-    )
+    return replace(asked, volume=asked.volume or level_lane(sound), sketch=mono_sketch(sound))
 
 
 def _from_audio(
@@ -125,9 +123,10 @@ def _from_audio(
     if kept is None:
         kept = origin.seconds if cue.seconds > origin.seconds + SLACK else cue.seconds + cue.tail
     source = replace(sound, audio=sound.audio[: round(kept * sound.rate)])
+    restyle = not same_steering(cue, origin) if origin.cue else bool(cue.follow)
     if redo:  # its samples stay as they are
         cue = replace(cue, rate=source.rate, channels=source.audio.shape[1])
-    return replace(request, cue=replace(cue, source=source, vary=vary, redo=redo))
+    return replace(request, cue=replace(cue, source=source, vary=vary, restyle=restyle, redo=redo))
 
 
 def _sound(origin: Origin) -> Recording:

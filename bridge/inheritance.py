@@ -70,7 +70,7 @@ def inherited(
     )
     repeats = [lane for lane in ("notes", "hits", "sketch") if lane in request.cue.follow.keys() - new]
     if repeats and seconds > origin.seconds + CLOSE:
-        notice = f"Past {origin.seconds:g} s the original's {' and '.join(repeats)} come round again."
+        notice = f"Past {origin.seconds:g} s the original's lanes repeat: {', '.join(repeats)}."
         request = replace(request, notices=(*request.notices, notice))
     return request
 

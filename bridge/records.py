@@ -65,5 +65,6 @@ def sound_record(name: str) -> Iterator[None]:
 
 def as_json(record: dict[str, Any]) -> bytes:
     """A line for each field, so that long lanes do not bury the rest."""
-    lines = (f'  "{name}": {json.dumps(value, ensure_ascii=False)}' for name, value in record.items())
+    encode = json.JSONEncoder(ensure_ascii=False).iterencode  # `dumps` would hold up the bridge's replies
+    lines = (f'  "{name}": ' + "".join(encode(value)) for name, value in record.items())
     return ("{\n" + ",\n".join(lines) + "\n}\n").encode(errors="replace")

@@ -21,7 +21,7 @@ from bridge.take_files import plot_path, publish, record_path
 from bridge.wave_file import as_wav
 from engine.cue import Cue
 from engine.errors import CueLatchError
-from engine.files import explained, scratch_file, write_whole
+from engine.files import explained, rename_over, scratch_file, write_whole
 
 if TYPE_CHECKING:
     from engine.meters import Reading
@@ -127,7 +127,7 @@ def score_take(path: Path, plot: bool) -> list[Reading]:
 
         with scratch_file(plot_path(path)) as scratch:
             draw(scratch, cue, audio, rate, readings)
-            scratch.replace(plot_path(path))
+            rename_over(scratch, plot_path(path))
     return readings
 
 

@@ -16,13 +16,16 @@ ACID = struct.Struct("<IHH4xIHHf")  # flags, root note, a constant, beats, the m
 SMPL = struct.Struct("<8xII12xI4x8xII8x")  # sample period in ns, root note, loops; a loop's first and last
 ONE_SHOT, STRETCH = 1, 4
 MIDDLE_C = 60
+BLOCK = 2**18  # samples written in one call, for which Python's lock is held
 STEADY = 1e-3  # seconds by which the beats of one tempo may differ
 
 
 def as_wav(audio: np.ndarray, rate: int, cue: Cue | None = None, position: float | None = None) -> bytes:
     """In memory, as libsndfile would not say why a write to disk failed. A take's `cue` makes it a BWF."""
     buffer = io.BytesIO()
-    soundfile.write(buffer, audio, rate, subtype="FLOAT", format="WAV")
+    with soundfile.SoundFile(buffer, "w", rate, audio[0].size, "FLOAT", format="WAV") as file:
+        for start in range(0, len(audio), BLOCK):
+            file.write(audio[start : start + BLOCK])
     if cue is None:
         return buffer.getvalue()
     chunks = {b"bext": BEXT.pack(b"cuelatch", round(max(position or 0, 0) * rate), 1)}

@@ -19,6 +19,7 @@ RECIPES = ("fast", "paper", "latch-f", "readouts", "end-to-end")
 UNITY_DBFS = -18.0  # the RMS level that 0 dB on the volume lane asks for
 
 MIN_SECONDS = 0.01
+OWN_COLOUR = 0.5  # a sketch that is taken less literally than this leaves the brightness to the prompt
 MIN_LOOP = 0.25
 MIN_REDO = 0.05
 MAX_SECONDS = 600.0
@@ -114,6 +115,7 @@ class Cue:
     loop: bool = False
     source: Recording | None = None  # the sound that it is made from, [samples, channels]
     vary: float | None = None  # from 0, the source itself, to 1 or None, sound that owes it nothing
+    restyle: bool = False  # the source is of another prompt or other lanes, and so gives way sooner
     redo: tuple[float, float] | None = None  # the only part of the source that changes
 
     def __post_init__(self) -> None:

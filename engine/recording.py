@@ -108,12 +108,6 @@ def read_recording(
     return Recording(audio, rate, path.name, 12 * math.log2(speed) if keeps_pitch else 0.0)
 
 
-def as_sketch(source: Recording) -> Recording:
-    rate = usable_rate(source.rate)
-    audio = soxr.resample(to_mono(source.audio), source.rate, rate)
-    return Recording(audio[: round(MAX_SECONDS * rate)], rate, source.name)
-
-
 def read_source(path: Path, start: float = 0.0, seconds: float | None = None) -> Recording:
     """The file's own samples from `start`, for `seconds` or until it ends. Surround sound comes as mono."""
     check_range(f"The start in {path.name}", start, 0, MAX_START, " s")

@@ -118,7 +118,7 @@ def test_an_extension_repeats_what_was_played_and_runs_the_grid_on(first, render
     assert (cue.source.seconds, cue.redo) == (2, approx((1.9, 4.7)))
     assert pitches(cue) == [(0, 60), (0.5, 64), (1.5, 67), (2, 60), (2.5, 64), (3.5, 67), (4, 60)]
     assert cue.beats == approx(np.arange(9) / 2)
-    assert "notes come round again" in cuelatch("render", "--from", "a.wav", "--seconds", 3).err
+    assert "lanes repeat: notes" in cuelatch("render", "--from", "a.wav", "--seconds", 3).err
 
 
 def test_an_extension_holds_a_drawn_level_and_follows_new_lanes(render, midi):
@@ -132,7 +132,9 @@ def test_any_recording_is_restyled_in_its_own_form_and_timing(render):
     audio = np.random.default_rng(0).uniform(-0.5, 0.5, (96000, 2))
     soundfile.write("field.flac", audio, 96000)
     cue = render("rain", "--from", "field.flac", "--vary", 0.6)
-    assert (cue.seconds, cue.rate, cue.channels, cue.follow) == (1, 96000, 2, {"sketch": 1})
+    assert (cue.seconds, cue.rate, cue.channels, cue.follow) == (1, 96000, 2, {"volume": 1, "sketch": 1})
+    assert cue.restyle
+    assert [level for _, level in cue.volume] == approx([7.2] * 10, abs=0.1)
     assert render("rain", "--from", "field.flac", "--loop").vary == CLOSE
 
 

@@ -33,7 +33,7 @@ def distances(cue: Cue, canvas: Canvas) -> dict[str, Distance]:
     if "pitch" in asked:
         pitch = asked["pitch"].flatten().cpu().numpy()
         found["tune"] = notes.in_tune(np.where(pitch > 0, pitch, np.nan), canvas)
-    if "brightness" not in cue.follow:
+    if "centroid" in asked and "brightness" not in cue.follow:
         found["colour"] = brightness.as_asked(canvas, reach=0)
     return found
 

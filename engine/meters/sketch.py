@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from engine.cue import Cue
+from engine.cue import OWN_COLOUR, Cue
 from engine.gesture import gesture
 from engine.meters import frames, pitch
 from engine.meters.events import median_miss
@@ -43,7 +43,7 @@ def read(cue: Cue, sound: Sound) -> Reading:
         contours["loudness_db"] = Contour(np.where(sounds, asked, np.nan), heard)
         if silent.any():
             scores["gap_dbfs"] = 10 * float(np.log10(np.mean(10 ** (heard[silent] / 10))))
-    if "brightness" not in cue.follow and sounds.any():
+    if "brightness" not in cue.follow and cue.literal >= OWN_COLOUR and sounds.any():
         wanted, found = np.where(
             sounds, (frames.centroids(sketch) + semitones, frames.centroids(sound)), np.nan
         )

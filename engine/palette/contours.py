@@ -12,7 +12,7 @@ from torch import Tensor
 
 from engine.controls import brightness, notes, volume
 from engine.controls.control import Canvas
-from engine.cue import UNITY_DBFS, Cue
+from engine.cue import OWN_COLOUR, UNITY_DBFS, Cue
 from engine.curves import lane_at
 from engine.gesture import gesture
 from engine.palette import signals
@@ -133,4 +133,6 @@ def _sketched(
     found["pitch"], found["centroid"] = (found["pitch"] + semitones) * voiced, found["centroid"] + octaves
     if not voiced.any():
         del found["pitch"]
+    if cue.literal < OWN_COLOUR:
+        del found["centroid"]
     return {name: values for name, values in found.items() if name not in map(REPLACES.get, cue.follow)}

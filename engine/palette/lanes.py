@@ -13,6 +13,7 @@ from engine.controls.control import Canvas, played
 from engine.cue import Cue
 from engine.palette.signals import SIZES, VOICES, blank, part
 
+MAX_VOICES = 32  # that are looked at
 STRENGTH = 0.9  # of an attack that a lane asks for
 STEPS = SIZES["attacks"]
 
@@ -41,7 +42,7 @@ def _voices(cue: Cue, canvas: Canvas) -> np.ndarray:
     """The highest notes that sound at each step."""
     times = canvas.times(SIZES["pitch"])
     top = np.zeros((VOICES, len(times)))
-    for voice in played(cue.notes)[1].voices:
+    for voice in played(cue.notes)[1].voices[:MAX_VOICES]:
         top = np.sort(np.vstack([top, np.nan_to_num(voice.pitch_at(times))]), axis=0)[1:]
     return top.reshape(VOICES, canvas.frames, -1).transpose(1, 0, 2).reshape(canvas.frames, -1)
 

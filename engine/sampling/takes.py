@@ -157,7 +157,7 @@ class Plan:
         latent, freedom = made.new_zeros(1), made.new_ones(1, len(places), 1)
         if cue.source:
             latent = window.encoded(self._source[places.cpu().numpy()].reshape(-1, self._source.shape[2]))
-            varied = position(backbone, window.frames, 1.0 if cue.vary is None else _noisiness(cue.vary))
+            varied = position(backbone, window.frames, _noisiness(cue))
             freedom[:, places < cue.source.seconds * self.rate / backbone.hop] = varied
             freedom[:, (places < self.free.start) | (places >= self.free.stop)] = 0
         settled = F.pad(settled, rest)
@@ -175,9 +175,9 @@ class Plan:
         return audio.reshape(self.canvas.frames, self.canvas.hop, -1)
 
 
-def _noisiness(vary: float) -> float:
-    """From 0 to 1, as an angle from the clean latent to noise."""
-    return vary
+def _noisiness(cue: Cue) -> float:
+    """A latent keeps its timbre until it is nearly all noise, so most of a restyling's range lies there."""
+    return 1.0 if cue.vary is None else 1 - (1 - cue.vary) ** (3.5 if cue.restyle else 1.4)
 
 
 def _stretched(cue: Cue, factor: float) -> Cue:
