@@ -47,6 +47,7 @@ class Recipe:
     terms: dict[str, Term] = field(default_factory=dict)  # by distance; one that is missing does not steer
     rough: dict[str, Rough] = field(default_factory=dict)  # by control
     adapted: tuple[str, ...] = ()  # the lanes that an adapter is told of, beside those that it always is
+    contrast: float = 0.0  # CFG runs only while the latent is noisier than this, from 0 to 1
     dynamics: float = 1.0  # the scale of the adapter's signals against the text alone
 
     @classmethod

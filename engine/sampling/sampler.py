@@ -27,12 +27,17 @@ def schedule(backbone: Backbone, steps: int, frames: int, start: float = 1.0) ->
     return [backbone.warp(start * (1 - step / steps), frames) for step in range(steps + 1)]
 
 
-def position(backbone: Backbone, frames: int, noisiness: float) -> float:
-    """Where in the schedule the latent has turned that share of the way from clean to noise."""
+def noisiness(backbone: Backbone, t: float) -> float:
+    """From 0 to 1: how far the latent has turned from clean to noise."""
+    alpha, sigma = backbone.scales(t)
+    return math.atan2(sigma, alpha) * 2 / math.pi
+
+
+def position(backbone: Backbone, frames: int, wanted: float) -> float:
+    """Where in the schedule the latent has that noisiness."""
 
     def past(thousandths: int) -> bool:
-        alpha, sigma = backbone.scales(backbone.warp(thousandths / 1000, frames))
-        return math.atan2(sigma, alpha) >= noisiness * math.pi / 2
+        return noisiness(backbone, backbone.warp(thousandths / 1000, frames)) >= wanted
 
     return bisect_left(range(1000), True, lo=1, key=past) / 1000
 

@@ -23,7 +23,7 @@ from engine.sampling.context import Given, held, looped
 from engine.sampling.guidance import Guided
 from engine.sampling.readers import Reader
 from engine.sampling.recipes import Recipe, Rough
-from engine.sampling.sampler import Denoiser, Told, prompted, sample, schedule
+from engine.sampling.sampler import Denoiser, Told, noisiness, prompted, sample, schedule
 
 
 class Method(NamedTuple):
@@ -94,9 +94,8 @@ class Window:
         self, generators: Sequence[torch.Generator], given: Given | None, progress: Callable[[float], None]
     ) -> tuple[Tensor, Tensor | float]:
         """The latent of the canvas, and how far guidance moved it."""
-        (backbone, read, recipe, _), cue, kept = self.method, self.cue, self.canvas.frames
-        prompts, scale = [cue.prompt] * len(generators), text_scale(backbone, recipe, cue)
-        denoise = prompted(backbone, prompts, cue.avoid, scale, self.seconds, self.frames, self.told)
+        (backbone, read, recipe, _), kept = self.method, self.canvas.frames
+        denoise = self._denoiser(len(generators))
         start = min(self.rough.start, float(given.freedom.max()) if given else 1.0)
         times = schedule(backbone, recipe.steps, self.frames, start)
         latent = randn([self.frames, backbone.channels], generators)
@@ -124,6 +123,20 @@ class Window:
             progress=progress,
         )
         return latent.tile(1, math.ceil(kept / self.period), 1)[:, :kept], guided.effort
+
+    def _denoiser(self, takes: int) -> Denoiser:
+        (backbone, _, recipe, _), cue, told = self.method, self.cue, self.told
+
+        def scaled(scale: float, told: Told | None) -> Denoiser:
+            return prompted(backbone, [cue.prompt] * takes, cue.avoid, scale, self.seconds, self.frames, told)
+
+        strong = scaled(text_scale(backbone, recipe, cue), told)
+        if not recipe.contrast:
+            return strong
+        # A scale under 1 holds something back, which the late steps must not let in.
+        steps = [(signals, min(scale, 1.0)) for signals, scale in told.steps] if told else []
+        plain = scaled(min(text_scale(backbone, recipe, cue), 1.0), told and told._replace(steps=steps))
+        return lambda latent, t: (strong if noisiness(backbone, t) > recipe.contrast else plain)(latent, t)
 
     def _first_guess(self, expected: Callable[[], Tensor], given: Given | None) -> Tensor:
         """What sampling starts from. A frame that is freer than the rough start turns toward that sound."""
