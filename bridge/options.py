@@ -11,6 +11,7 @@ from typing import Any
 
 from engine.cue import LANES, RECIPES, check_range
 from engine.errors import CueLatchError
+from engine.settings import at_home
 
 BPM_RANGE = (1, 1000)
 SWITCHES = {"1": True, "true": True, "on": True, "0": False, "false": False, "off": False}
@@ -18,6 +19,10 @@ SWITCHES = {"1": True, "true": True, "on": True, "0": False, "false": False, "of
 
 def _switch(text: str) -> bool:
     return SWITCHES[text.lower()]
+
+
+def user_path(text: str) -> Path:
+    return Path(at_home(text))
 
 
 def within(
@@ -85,9 +90,11 @@ SKETCH_SPAN = (
     Option("sketch-rate", float, "R", "a number", "its play rate; 2 is twice as fast (default 1)"),
     Option("sketch-keeps-pitch", _switch, "", "1 or 0", "the play rate leaves its pitch alone"),
 )
-TIMBRE = Option("timbre", Path, "AUDIO", "a path", "a recording whose timbre to borrow")
+TIMBRE = Option("timbre", user_path, "AUDIO", "a path", "a recording whose timbre to borrow")
 SOUND_OPTIONS = (
-    Option("sketch", Path, "AUDIO", "a path", "a recording whose loudness, pitch and brightness to follow"),
+    Option(
+        "sketch", user_path, "AUDIO", "a path", "a recording whose loudness, pitch and brightness to follow"
+    ),
     *SKETCH_SPAN,
     TIMBRE,
 )
@@ -124,7 +131,9 @@ TAKE_OPTIONS = (
 )
 LOOP = Option("loop", _switch, "", "1 or 0", "a loop with no seam, on the grid if there is a tempo")
 CHANGE_OPTIONS = (
-    Option("from", Path, "TAKE", "a path", "a take to make again, vary, repair or extend, or any recording"),
+    Option(
+        "from", user_path, "TAKE", "a path", "a take to make again, vary, repair or extend, or any recording"
+    ),
     Option("from-start", float, "S", "seconds", "where in that file the new take starts (default 0)"),
     Option("from-seconds", float, "S", "seconds", "how much of it counts; a longer take extends that"),
     Option("vary", float, "AMOUNT", "a number", "how far to move from it, from 0 to 1"),
@@ -168,7 +177,7 @@ def add_model_options(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--model",
         metavar="MODEL",
-        help="the model to render with (default: the last one prepared, or built-in)",
+        help="the model to render with (default: as in the settings, which prepare sets)",
     )
     parser.add_argument("--device", metavar="DEVICE", help="cuda, mps or cpu (default: the fastest present)")
     parser.add_argument(
@@ -181,7 +190,7 @@ def add_model_options(parser: argparse._ActionsContainer) -> None:
 
 def _adapter(text: str) -> str:
     """In full, since a bridge that a DAW starts runs in another folder."""
-    return "none" if text.lower() == "none" else str(Path(text).expanduser().absolute())
+    return "none" if text.lower() == "none" else str(user_path(text).absolute())
 
 
 def some_of(choices: Sequence[str]) -> Callable[[str], list[str]]:

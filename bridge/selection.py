@@ -7,7 +7,6 @@ import re
 from dataclasses import replace
 from functools import partial
 from itertools import count
-from pathlib import Path
 
 from bridge.changes import changed_request
 from bridge.lanes import Lanes, Request, expect_notes
@@ -21,6 +20,7 @@ from bridge.options import (
     START,
     Option,
     add_options,
+    user_path,
 )
 from bridge.origin import Origin, read_origin
 from bridge.readers.curves import read_curve
@@ -52,8 +52,8 @@ def _times(text: str) -> tuple[float, ...]:
 
 
 WHERE = (
-    Option("midi", Path, "FILE", "a path", "read notes, dynamics and tempo from this MIDI file"),
-    Option("project", Path, "FILE", "a path", "or those and volume from a REAPER .rpp or a Live .als"),
+    Option("midi", user_path, "FILE", "a path", "read notes, dynamics and tempo from this MIDI file"),
+    Option("project", user_path, "FILE", "a path", "or those and volume from a REAPER .rpp or a Live .als"),
     Option(
         "track", str, "NAME|N", "text", "its track, by name or from 1; in MIDI only those with notes count"
     ),

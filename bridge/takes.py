@@ -22,6 +22,7 @@ from bridge.wave_file import as_wav
 from engine.cue import Cue
 from engine.errors import CueLatchError
 from engine.files import explained, rename_over, scratch_file, write_whole
+from engine.settings import at_home
 
 if TYPE_CHECKING:
     from engine.meters import Reading
@@ -50,7 +51,7 @@ class Destination:
 
     @classmethod
     def parse(cls, text: str) -> Destination:
-        path = Path(text).expanduser().absolute()
+        path = Path(at_home(text)).absolute()
         with explained(f"write {text}"):
             if path.is_dir() or text.endswith(("/", os.sep)):
                 return cls(path)

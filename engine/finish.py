@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from engine.controls.control import Canvas
 from engine.controls.volume import LOWEST_DB, SPAN, asked_level, from_units, sounding, span
@@ -65,7 +66,8 @@ def _missing_level(
 
     def smooth(values: np.ndarray, seconds: float) -> np.ndarray:
         size, mode = round(seconds * rate / STEP / 2) | 1, "wrap" if cue.loop else "reflect"
-        return ndimage.uniform_filter1d(ndimage.uniform_filter1d(values, size, mode=mode), size, mode=mode)
+        mean = partial(scipy.ndimage.uniform_filter1d, size=size, mode=mode)
+        return mean(mean(values))
 
     asked = asked_level(cue, times)
     fast = asked - smooth(asked, span(fall))

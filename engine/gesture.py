@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import lru_cache
 
 import numpy as np
+import scipy  # its parts load when first used, and take most of a second
 import soxr
-from scipy import ndimage, signal
 
 from engine.cue import UNITY_DBFS
 from engine.errors import CueLatchError
@@ -29,11 +29,13 @@ def gesture(sketch: Recording, rate: int, literal: float = 0.0) -> np.ndarray:
     Taken wholly literally, none of it counts as the room.
     """
     audio = soxr.resample(sketch.audio.astype(np.float64), sketch.rate, rate)
-    sections = signal.butter(2, RUMBLE, "highpass", fs=rate, output="sos")
-    audio = signal.sosfilt(sections, np.pad(audio, (0, 1)) - np.median(sketch.audio))[: max(len(audio), 1)]
+    sections = scipy.signal.butter(2, RUMBLE, "highpass", fs=rate, output="sos")
+    audio = scipy.signal.sosfilt(sections, np.pad(audio, (0, 1)) - np.median(sketch.audio))[
+        : max(len(audio), 1)
+    ]
     step = round(STEP * rate)
     power = np.add.reduceat(audio**2, np.arange(0, len(audio), step)) / step
-    power = ndimage.uniform_filter1d(power, 5).clip(1e-30)
+    power = scipy.ndimage.uniform_filter1d(power, 5).clip(1e-30)
     level = 10 * np.log10(power)
     if level.max() < SILENT_DBFS:
         raise CueLatchError(f"{sketch.name} is silent; check the microphone, and record it again.")
@@ -44,7 +46,7 @@ def gesture(sketch: Recording, rate: int, literal: float = 0.0) -> np.ndarray:
         )
     gate = _gate(level) if literal < 1 else level.max() - WHOLE_DB
     # It opens early, so that attacks stay whole, and closes over 30 ms, so that decays do not click.
-    opened = ndimage.uniform_filter1d(ndimage.maximum_filter1d(level > gate, 7).astype(float), 5)
+    opened = scipy.ndimage.uniform_filter1d(scipy.ndimage.maximum_filter1d(level > gate, 7).astype(float), 5)
     loud = 10 * np.log10(power[level > level.max() - 15].mean())
     gain = 10 ** (min(UNITY_DBFS - loud, HIGHEST_DBFS - level.max()) / 20)
     curve = np.interp(np.arange(len(audio)) / step - 0.5, np.arange(len(opened)), gain * opened.clip(0))
@@ -54,7 +56,7 @@ def gesture(sketch: Recording, rate: int, literal: float = 0.0) -> np.ndarray:
 def _gate(level: np.ndarray) -> float:
     """A little over the room's noise, which is the quietest level that the recording stays at."""
     nearest, farthest = (level.max() - depth for depth in ROOM_DB)
-    slow = ndimage.median_filter(level, 15)
+    slow = scipy.ndimage.median_filter(level, 15)
     quiet = np.sort(slow[(slow > farthest - 3 * MARGIN_DB) & (slow < nearest + 3)])
     here, above = (
         np.diff(np.searchsorted(quiet, (quiet + step, quiet + step + 3)), axis=0)[0] for step in (0, 4)

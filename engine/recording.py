@@ -120,14 +120,18 @@ def read_source(path: Path, start: float = 0.0, seconds: float | None = None) ->
     )
 
 
+def open_sound(path: Path) -> soundfile.SoundFile:
+    """By name, which libsndfile needs to find a padded MP3."""
+    return soundfile.SoundFile(path if os.name == "nt" else bytes(path))
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
     with explained(f"read {path}"):
         if not stat.S_ISREG(path.stat().st_mode):  # a pipe or a device might never answer
             raise CueLatchError(f"{path} is not a file.")
         try:
-            # libsndfile would not say why it cannot open a file, and needs the name to find a padded MP3.
-            with path.open("rb"), soundfile.SoundFile(path if os.name == "nt" else bytes(path)) as sound:
+            with path.open("rb"), open_sound(path) as sound:  # libsndfile would not say why it cannot
                 yield sound
         except (soundfile.SoundFileError, TypeError) as error:  # the second is for a name that ends in .raw
             raise CueLatchError(f"{path} is damaged, or is not {FORMATS} audio.") from error

@@ -49,13 +49,14 @@ def play(events: Iterable[Event], seconds: float) -> np.ndarray:
     with tempfile.TemporaryDirectory() as folder:
         song, commands, sound = (Path(folder, name) for name in ("song.mid", "commands", "sound.raw"))
         _midi_file(ordered, seconds).save(song)
-        commands.write_text(_hold_presets(ordered))
+        commands.write_text(_hold_presets(ordered), "utf-8")
         options = [word for name, value in SETTINGS.items() for word in ("-o", f"{name}={value}")]
         output = ["-r", str(RATE), "-T", "raw", "-O", "float", "-E", "cpu", "-F", str(sound)]
         done = subprocess.run(
             [program, "-niq", *options, *output, "-f", str(commands), str(font), str(song)],
             capture_output=True,
-            text=True,
+            encoding="utf-8",
+            errors="replace",
         )
         if done.returncode or "fluidsynth: error" in done.stderr:
             raise CueLatchError(f"fluidsynth could not play {font}: {' '.join(done.stderr.split())[:300]}")

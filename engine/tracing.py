@@ -26,4 +26,6 @@ def level_lane(sound: Recording) -> Curve:
         return np.convolve(values, window)[len(window) // 2 :][: len(values)]
 
     level = 10 * np.log10(summed(power) / summed(np.ones(len(power))) + 10 ** (FLOOR_DBFS / 10)) - UNITY_DBFS
-    return tuple((round((n + 0.5) * STEP, 3), round(x, 2)) for n, x in enumerate(level.clip(*DB_RANGE).tolist()))
+    return tuple(
+        (round((n + 0.5) * STEP, 3), round(x, 2)) for n, x in enumerate(level.clip(*DB_RANGE).tolist())
+    )

@@ -6,6 +6,7 @@ All of them are imported to build the help, so they import anything heavy inside
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import os
 import pkgutil
@@ -40,6 +41,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     _print_any_text()
+    gc.set_threshold(100_000)  # at the usual 700, collecting takes a quarter of the time that imports do
     try:
         args = build_parser().parse_args(_attach_negatives(sys.argv[1:] if argv is None else argv))
         if "device" in args and "mailbox" not in args:  # a bridge's options are settled by its commands

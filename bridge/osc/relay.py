@@ -27,11 +27,11 @@ from bridge.osc.stream import Stream
 from bridge.osc.tickets import MAX_CUES
 from bridge.osc.transport import Listeners, Send
 from bridge.osc.uploads import WATCHED, Uploads
-from bridge.places import PORT
 from bridge.take_files import publish
 from engine.cue import SOUNDS
 from engine.errors import CueLatchError
 from engine.files import create_own_folder, explained
+from engine.settings import PORT
 
 CONNECT = 2.0  # s; less than a script waits for its first reply
 MAX_ASIDE = 2 * MAX_PACKET  # bytes of the packets that wait for recordings to be sent

@@ -11,8 +11,7 @@ from engine.models.backbone import Backbone
 from engine.models.builtin.backbone import BuiltIn
 from engine.models.builtin.files import SHIPPED, TRANSFORMER
 from engine.models.stable_audio import NAMES, is_stable_audio, load_stable_audio
-
-BUILT_IN = "built-in"
+from engine.settings import BUILT_IN
 
 
 def load_backbone(model: str, device: torch.device) -> Backbone:

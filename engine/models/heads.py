@@ -78,7 +78,7 @@ def load_heads(path: Path, backbone: Backbone) -> Heads:
     if notes.get("model") != backbone.hashes:
         raise CueLatchError(f"The heads in {path} were made for other weights than {backbone.name}.")
     try:
-        with torch.device("meta"):
+        with torch.device("meta"):  # a shared file may claim any size
             heads = Heads(**notes["shape"])
         heads.load_state_dict(tensors, assign=True)
     except (KeyError, TypeError, RuntimeError) as error:

@@ -80,7 +80,7 @@ class Block(nn.Module):
         self.out = nn.Linear(width, width, bias=False)
         self.mlp = GatedMlp(width, hidden)
         # Scale, shift and gate for each half, to which the conditioning is added.
-        self.style = nn.Parameter(torch.tensor([1.0, 0.0, 0.3]).repeat(2)[:, None, None].repeat(1, 1, width))
+        self.style = nn.Parameter(torch.tensor([[[value] * width] for value in (1.0, 0.0, 0.3) * 2]))
 
     def forward(self, x: Tensor, style: Tensor, cos: Tensor, sin: Tensor, mask: Tensor) -> Tensor:
         scale, shift, gate, mlp_scale, mlp_shift, mlp_gate = (style + self.style).unbind(1)

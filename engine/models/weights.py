@@ -33,9 +33,9 @@ def read_weights(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         with safe_open(path, "pt") as file:
             notes = json.loads((file.metadata() or {}).get("cuelatch", "{}"))
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (OSError, SafetensorError) as error:
+    except (OSError, SafetensorError, ValueError) as error:
         raise CueLatchError(f"The weights in {path} cannot be read: {error}.") from error
-    if notes.get("format") != FORMAT:
+    if not isinstance(notes, dict) or notes.get("format") != FORMAT:
         raise CueLatchError(f"{path} does not hold weights in a format that this version of cuelatch reads.")
     for name in [name for name in tensors if name + SCALES in tensors]:
         tensors[name] = tensors[name] * tensors.pop(name + SCALES)

@@ -118,8 +118,12 @@ def load_palette(path: Path, backbone: Backbone) -> Palette:
     tensors, notes = read_weights(path)
     if "palette" not in notes:
         raise CueLatchError(f"{path} does not hold an adapter; cuelatch finetune makes one.")
-    if notes["model"] != backbone.hashes:
+    if notes.get("model") != backbone.hashes:
         raise CueLatchError(f"The adapter in {path} was made for other weights than {backbone.name}.")
     adapter = Adapter(backbone.sockets)
-    adapter.load_state_dict(tensors)
-    return Palette(adapter.to(backbone.device).eval().requires_grad_(False), **notes["palette"])
+    try:
+        adapter.load_state_dict(tensors)
+        return Palette(adapter.to(backbone.device).eval().requires_grad_(False), **notes["palette"])
+    except (TypeError, RuntimeError) as error:
+        adapter.unhook()
+        raise CueLatchError(f"The adapter in {path} is damaged.") from error

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from pathlib import Path
 
 from engine.controls import steering
@@ -18,6 +17,7 @@ from engine.preparation.shelf import find_adapter, find_profile, prepared_models
 from engine.sampling.readers import Reader, through_decoder, through_heads
 from engine.sampling.recipes import ADAPTED
 from engine.sampling.takes import Plan
+from engine.shell import command_line
 
 
 def load_reader(backbone: Backbone, reader: str, heads: Path) -> Reader:
@@ -32,12 +32,12 @@ def _adapter_file(backbone: Backbone, choice: str | None) -> Path | None:
     """`choice` is a file, "none", or else the model's own, if it has one."""
     if choice is None:
         return find_adapter(backbone)
-    return None if choice == "none" else Path(choice).expanduser()
+    return None if choice == "none" else Path(choice)
 
 
 class Prepared:
     def __init__(self, backbone: Backbone, adapter: str | None = None) -> None:
-        self.backbone, self.remedy = backbone, f"run cuelatch prepare {shlex.quote(backbone.name)}"
+        self.backbone, self.remedy = backbone, f"run cuelatch prepare {command_line([backbone.name])}"
         if not (found := find_profile(backbone)):
             raise CueLatchError(f"The model {backbone.name} has no control heads yet; {self.remedy}.")
         folder, self.profile = found

@@ -70,7 +70,9 @@ class Trials:
     ) -> None:
         self.backbone, self.read, self.journal, self.judge = backbone, read, journal, judge.Judge.load()
         self.palette = palette
-        lines = journal.read_text().split("\n")[:-1] if journal.exists() else []  # a kill may cut the last
+        lines = (
+            journal.read_text("utf-8").split("\n")[:-1] if journal.exists() else []
+        )  # a kill may cut the last
         self.done = dict(map(json.loads, lines))
         write_whole(journal, "".join(f"{line}\n" for line in lines).encode())
 
@@ -87,7 +89,7 @@ class Trials:
             key = hashlib.sha256(repr((recipe, cue, control)).encode()).hexdigest()[:24]
             if key not in self.done:
                 self.done[key] = self._take(recipe, cue, control)
-                with explained(f"write {self.journal}"), self.journal.open("a") as file:
+                with explained(f"write {self.journal}"), self.journal.open("a", encoding="utf-8") as file:
                     print(json.dumps([key, self.done[key]]), file=file)
             takes.append(Take(*self.done[key]))
             tick()

@@ -17,7 +17,7 @@ import torch
 from engine.errors import CueLatchError
 from engine.files import explained, write_whole
 from engine.models.backbone import Backbone
-from engine.recording import FORMATS, UNKNOWN_FRAMES, to_mono
+from engine.recording import FORMATS, UNKNOWN_FRAMES, open_sound, to_mono
 from engine.training.lessons import Source, piece_frames, write_piece
 from engine.training.loop import Report
 
@@ -96,7 +96,7 @@ def _encoded(backbone: Backbone, path: Path, caption: str, store: Path) -> Sourc
 def _pieces(backbone: Backbone, path: Path) -> Iterator[np.ndarray]:
     """Those that hold sound, each [the model's channels, whole frames]."""
     try:
-        with soundfile.SoundFile(path if os.name == "nt" else bytes(path)) as sound:
+        with open_sound(path) as sound:
             if sound.frames >= UNKNOWN_FRAMES:
                 raise _Unusable("it does not state its length")
             size = piece_frames(backbone) * backbone.hop * sound.samplerate // backbone.rate

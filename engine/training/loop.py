@@ -49,7 +49,7 @@ def team(device: torch.device) -> Accelerator:
     try:
         from accelerate import Accelerator, InitProcessGroupKwargs
     except ImportError as error:
-        raise CueLatchError("Training needs the train extra: pip install '.[train]'.") from error
+        raise CueLatchError('Training needs the train extra: pip install ".[train]".') from error
     patient = InitProcessGroupKwargs(timeout=timedelta(days=1))  # some stages run in the first process alone
     # A lone process keeps Accelerate off the cards, since it refuses a pair that cannot talk to each other.
     return Accelerator(

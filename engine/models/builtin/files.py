@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
 from engine.models.builtin.autoencoder import Autoencoder
@@ -25,8 +24,7 @@ def save_autoencoder(folder: Path, model: Autoencoder) -> None:
 
 
 def load_autoencoder(folder: Path) -> Autoencoder:
-    with torch.device("meta"):
-        model = Autoencoder()
+    model = Autoencoder()  # the meta device would cost more, in imports, than random weights do
     model.load_state_dict(read_weights(folder / AUTOENCODER)[0], assign=True)
     return model.float().eval().requires_grad_(False)
 
@@ -47,7 +45,6 @@ def save_transformer(
 def load_transformer(folder: Path) -> tuple[DiffusionTransformer, dict[str, str], Tensor]:
     tensors, notes = read_weights(folder / TRANSFORMER)
     embeddings = tensors.pop("wordings")
-    with torch.device("meta"):
-        model = DiffusionTransformer(notes["width"])
+    model = DiffusionTransformer(notes["width"])
     model.load_state_dict(tensors, assign=True)
     return model.float().eval().requires_grad_(False), notes["wordings"], embeddings.float()

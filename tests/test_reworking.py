@@ -1,0 +1,168 @@
+"""Loops, long cues and changed takes of the built-in model, measured on the audio."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.changes.ears import abruptness, colour_gap, distance, level, likeness
+from engine.cue import Cue, Note
+from engine.meters import measure
+from engine.recording import Recording
+from engine.retiming import Rows, value_at
+from engine.splice import splice
+
+RATE = 44100
+LINE = tuple(Note(0.5 * n, 0.5 * n + 0.45, pitch) for n, pitch in enumerate((62, 65, 69, 67)))
+
+
+@pytest.fixture
+def render(cuelatch, renderer, monkeypatch, tmp_path):
+    """The samples that a command writes under `name`."""
+    monkeypatch.setattr("engine.render.Renderer", lambda *_: renderer)
+    monkeypatch.setattr("bridge.takes.score_take", lambda path, plot: [])
+    monkeypatch.chdir(tmp_path)
+
+    def run(name, *words):
+        result = cuelatch("render", *words, "-o", f"{name}.wav")
+        assert result.code == 0, result.err
+        return soundfile.read(f"{name}.wav", dtype="float32", always_2d=True)[0]
+
+    return run
+
+
+def score(cue, audio, lane, name):
+    return next(one for one in measure(replace(cue, follow={lane: 1}), audio, cue.rate)).scores[name]
+
+
+def play(renderer, cue):
+    return renderer.render(cue).takes[0].audio
+
+
+def test_a_loop_of_a_held_sound_has_no_seam(render):
+    loop = render("a", "rain", "--loop", "--seconds", 2.03, "--volume", -6, "--seed", 1)
+    twice, plain = np.tile(loop, (2, 1)), render("b", "rain", "--seconds", 2.03, "--seed", 1)
+    moments = np.arange(0.2, 1.8, 0.05)
+    assert len(loop) == round(2.03 * RATE)
+    assert abruptness(twice, 2.03, moments) < 1 == abruptness(np.tile(plain, (2, 1)), 2.03, moments)
+    assert level(twice[len(loop) - 2000 : len(loop) + 2000]) == pytest.approx(level(loop), abs=3)
+
+
+def test_a_loop_that_is_no_whole_number_of_frames_is_in_tune_and_rings_into_its_start(either):
+    seconds = 21.5 * 2048 / RATE  # half a frame off, which is 40 cents
+    asked = Cue("piano", seconds, notes=(Note(0.5, seconds, 69),), follow={"notes": 1}, loop=True, rate=48000)
+    audio = play(either, asked)
+    assert len(audio) == round(seconds * 48000)
+    assert score(asked, audio, "notes", "tuning_cents") < 15
+    assert level(audio[:960]) > level(audio[-960:]) - 10
+
+
+@pytest.mark.parametrize("loop", [False, True])
+def test_a_cue_of_many_windows_keeps_its_sound_and_its_time(either, monkeypatch, loop):
+    monkeypatch.setattr(either.backbone, "max_frames", 80)
+    hits = tuple(0.1 + 0.47 * n for n in range(17) if not 5 < n < 15)  # one window has none
+    asked = Cue("snare drum", 8.0, hits=hits, follow={"hits": 1}, loop=loop)
+    seen, denoise = [], either.backbone.denoise
+    monkeypatch.setattr(
+        either.backbone, "denoise", lambda z, *rest: seen.append(z.shape[1]) or denoise(z, *rest)
+    )
+    audio = play(either, asked)
+    assert max(seen) == 80
+    assert score(asked, audio, "hits", "onset_f") > 0.85
+    assert level(audio[4 * RATE : 6 * RATE]) < level(audio[: 2 * RATE]) - 20
+    assert colour_gap(audio[:RATE], audio[-RATE:]) < 4
+
+
+def test_a_long_latent_is_decoded_in_pieces_with_no_dip_between_them(renderer, monkeypatch):
+    monkeypatch.setattr("engine.models.builtin.backbone.PIECE", 20)
+    monkeypatch.setattr(renderer.backbone, "max_frames", 40)
+    tone = 0.1 * torch.sin(torch.arange(100 * 2048) * (2 * torch.pi * 331 / RATE))
+    audio = renderer.backbone.decode(renderer.backbone.encode(tone[None, None]), [torch.Generator()])
+    levels = [level(part.numpy()) for part in audio[0, 0, 8000:-8000].split(800)]
+    assert np.ptp(levels) < 3
+
+
+def test_a_take_comes_again_identical_and_with_another_prompt_as_the_same_performance(render):
+    first = render("a", "drum kit", "--seconds", 2, "--takes", 1, "--seed", 3)
+    np.testing.assert_array_equal(render("b", "--from", "a.wav"), first)
+    other = render("d", "drum kit", "--seconds", 2, "--seed", 4)
+    assert likeness(first, render("c", "rock drums", "--from", "a.wav")) > likeness(first, other) + 0.2
+
+
+def test_a_variation_moves_further_as_its_amount_grows(render):
+    first = render("a", "drum kit", "--seconds", 2, "--seed", 3)
+    amounts = (0, 0.2, 0.6, 1)
+    gaps = [distance(first, render(f"v{x}", "--from", "a.wav", "--vary", x, "--seed", 9)) for x in amounts]
+    assert 0 == gaps[0] < gaps[1] < gaps[2] < gaps[3]
+
+
+@pytest.mark.parametrize("words", [("--tail", 0.3, "--rate", 48000, "--channels", 2), ("--loop",)])
+@pytest.mark.parametrize(("start", "end"), [(0.6, 1.3), (0, 0.5), (1.5, 9)])
+def test_redoing_a_part_changes_nothing_else_and_has_smooth_edges(render, words, start, end):
+    first = render("a", "rain", "--seconds", 2, "--volume", -6, "--seed", 1, *words)
+    second = render("b", "--from", "a.wav", "--redo", f"{start}-{end}", "--seed", 2)
+    rate = soundfile.info("b.wav").samplerate
+    changed = np.flatnonzero((first != second).any(1)) / rate
+    assert start <= changed[0] < start + 0.01
+    assert min(end, len(first) / rate) - 0.01 < changed[-1] < end
+    steps = [level(second[at : at + 2000]) for at in range(1000, 2 * rate - 3000, 1000)]
+    assert (
+        np.ptp(steps)
+        < np.ptp([level(first[at : at + 2000]) for at in range(1000, 2 * rate - 3000, 1000)]) + 3
+    )
+
+
+def test_a_redone_part_follows_a_mended_note(either):
+    old = Cue("clarinet", 2.0, notes=LINE, follow={"notes": 1})
+    notes = tuple(replace(note, pitch=note.pitch + 3 * (note.start == 1)) for note in LINE)
+    new = replace(old, notes=notes, source=Recording(play(either, old), RATE), redo=(1.0, 1.5), seed=1)
+    assert score(new, play(either, new), "notes", "pitch_accuracy") > 0.92
+
+
+def test_an_extension_keeps_the_original_and_carries_on(render):
+    first = render("a", "rain", "--seconds", 2, "--seed", 1)
+    longer, kept = render("b", "--from", "a.wav", "--seconds", 5, "--seed", 2), round(1.9 * RATE)
+    assert len(longer) == 5 * RATE
+    np.testing.assert_array_equal(longer[:kept], first[:kept])
+    assert level(longer[4 * RATE :]) == pytest.approx(level(first), abs=4)
+    assert abruptness(longer, 1.95, np.arange(0.2, 4.8, 0.05)) < 1
+    assert colour_gap(first, longer[2 * RATE :]) < 3
+
+
+def test_a_restyled_recording_keeps_its_timing_and_takes_the_prompts_sound(render):
+    from engine.evaluation.judge import Judge
+
+    hits, times = (0.2, 0.9, 1.4, 2.3), np.arange(3 * RATE) / RATE
+    thuds = sum(np.exp(-25 * (times - hit)) * (times >= hit) for hit in hits)
+    soundfile.write("taps.wav", 0.4 * thuds * np.random.default_rng(0).uniform(-1, 1, len(times)), RATE)
+    audio = render("a", "dog barking", "--from", "taps.wav", "--vary", 0.8, "--seed", 1)
+    assert score(Cue("dog", 3.0, hits=hits), audio, "hits", "miss_ms") < 20
+    assert Judge.load().hear(audio, RATE).name == "dog"
+
+
+@given(st.floats(80, 4000), st.floats(0, 2 * np.pi))
+def test_a_splice_holds_the_level_of_a_tone_whatever_its_phases(hertz, turn):
+    angles = 2 * torch.pi * hertz * torch.arange(2646)[None] / RATE
+    sine, cosine = (splice(wave(angles), wave(angles + turn)) for wave in (torch.sin, torch.cos))
+    assert 0.7 < sine.hypot(cosine).min() <= sine.hypot(cosine).max() < 1.3
+    assert [sine[0, 0], sine[0, -1]] == pytest.approx([0, (angles + turn).sin()[0, -1]], abs=0.2)
+
+
+TIMES = st.lists(st.integers(0, 399).map(lambda n: n / 100), min_size=1, max_size=12, unique=True).map(sorted)
+
+
+@given(TIMES, st.integers(-900, 900), st.integers(1, 1500))
+def test_lanes_that_come_round_hold_at_each_time_what_they_did_a_period_before(times, first, length):
+    start, seconds = first / 100 + 0.003, length / 100
+    rows = Rows(volume=tuple((time, 7 * time % 5) for time in times), hits=tuple(times))
+    excerpt = rows.excerpt(start, seconds, period=4)
+    rounds = [time + 4 * turn - start for turn in range(-3, 7) for time in times]
+    assert excerpt.hits == pytest.approx([time for time in rounds if 0 <= time < seconds])
+    for time in np.linspace(0, seconds, 7):
+        assert value_at(excerpt.volume, time) == pytest.approx(
+            value_at(rows.volume, (start + time) % 4), abs=1e-5
+        )
