@@ -126,7 +126,10 @@ def _from_audio(
     if kept is None:
         kept = origin.seconds if cue.seconds > origin.seconds + SLACK else cue.seconds + cue.tail
     source = replace(sound, audio=sound.audio[: round(kept * sound.rate)])
-    restyle = not same_steering(cue, origin) if origin.cue else bool(cue.follow)
+    if redo and vary is None:  # then it says only whether the new sound is to match the old
+        restyle = bool(origin.cue and origin.cue.prompt != cue.prompt)
+    else:
+        restyle = not same_steering(cue, origin) if origin.cue else bool(cue.follow)
     if redo:  # its samples stay as they are
         cue = replace(cue, rate=source.rate, channels=source.audio.shape[1])
     return replace(request, cue=replace(cue, source=source, vary=vary, restyle=restyle, redo=redo))

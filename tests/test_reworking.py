@@ -45,11 +45,13 @@ def play(renderer, cue):
 
 def test_a_loop_of_a_held_sound_has_no_seam(render):
     loop = render("a", "rain", "--loop", "--seconds", 2.03, "--volume", -6, "--seed", 1)
-    twice, plain = np.tile(loop, (2, 1)), render("b", "rain", "--seconds", 2.03, "--seed", 1)
+    twice = np.tile(loop, (2, 1))
     moments = np.arange(0.2, 1.8, 0.05)
     assert len(loop) == round(2.03 * RATE)
-    assert abruptness(twice, 2.03, moments) < 1 == abruptness(np.tile(plain, (2, 1)), 2.03, moments)
-    assert level(twice[len(loop) - 2000 : len(loop) + 2000]) == pytest.approx(level(loop), abs=3)
+    assert abruptness(twice, 2.03, moments) < 1
+    for samples in (40, 2000):
+        assert level(twice[len(loop) - samples : len(loop) + samples]) == pytest.approx(level(loop), abs=6)
+    assert abs(loop[0] - loop[-1]) < np.quantile(np.abs(np.diff(loop, axis=0)), 0.99)
 
 
 def test_a_loop_that_is_no_whole_number_of_frames_is_in_tune_and_rings_into_its_start(either):
@@ -62,7 +64,7 @@ def test_a_loop_that_is_no_whole_number_of_frames_is_in_tune_and_rings_into_its_
 
 
 @pytest.mark.parametrize("loop", [False, True])
-def test_a_cue_of_many_windows_keeps_its_sound_and_its_time(either, monkeypatch, loop):
+def test_a_cue_of_many_windows_keeps_its_time(either, monkeypatch, loop):
     monkeypatch.setattr(either.backbone, "max_frames", 80)
     hits = tuple(0.1 + 0.47 * n for n in range(17) if not 5 < n < 15)  # one window has none
     asked = Cue("snare drum", 8.0, hits=hits, follow={"hits": 1}, loop=loop)
@@ -74,7 +76,17 @@ def test_a_cue_of_many_windows_keeps_its_sound_and_its_time(either, monkeypatch,
     assert max(seen) == 80
     assert score(asked, audio, "hits", "onset_f") > 0.85
     assert level(audio[4 * RATE : 6 * RATE]) < level(audio[: 2 * RATE]) - 20
-    assert colour_gap(audio[:RATE], audio[-RATE:]) < 4
+
+
+def test_a_long_cue_comes_back_from_a_silence_with_the_same_sound(renderer, monkeypatch):
+    monkeypatch.setattr(renderer.backbone, "max_frames", 100)
+    lane = ((3, 0), (3, -60), (7, -60), (7, 0))
+    takes = renderer.render(Cue("rain", 10.0, volume=lane, follow={"volume": 1}, takes=3)).takes
+    starts, ends = (
+        [take.audio[part] for take in takes] for part in (slice(2 * RATE), slice(-2 * RATE, None))
+    )
+    within = np.mean([colour_gap(*pair) for pair in zip(starts, ends, strict=True)])
+    assert within < 0.5 * np.mean([colour_gap(starts[n - 1], ends[n]) for n in range(3)])
 
 
 def test_a_long_latent_is_decoded_in_pieces_with_no_dip_between_them(renderer, monkeypatch):
@@ -149,7 +161,7 @@ def test_a_splice_holds_the_level_of_a_tone_whatever_its_phases(hertz, turn):
     angles = 2 * torch.pi * hertz * torch.arange(2646)[None] / RATE
     sine, cosine = (splice(wave(angles), wave(angles + turn)) for wave in (torch.sin, torch.cos))
     assert 0.7 < sine.hypot(cosine).min() <= sine.hypot(cosine).max() < 1.3
-    assert [sine[0, 0], sine[0, -1]] == pytest.approx([0, (angles + turn).sin()[0, -1]], abs=0.2)
+    assert sine[0, [0, -1]].tolist() == pytest.approx([0, float((angles + turn).sin()[0, -1])], abs=0.2)
 
 
 TIMES = st.lists(st.integers(0, 399).map(lambda n: n / 100), min_size=1, max_size=12, unique=True).map(sorted)

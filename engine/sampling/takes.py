@@ -21,6 +21,7 @@ from engine.palette.adapter import Palette
 from engine.palette.contours import contours, is_tune
 from engine.prompts import natural_fall
 from engine.retiming import Rows
+from engine.sampling.anchor import Anchor
 from engine.sampling.context import Given
 from engine.sampling.readers import Reader
 from engine.sampling.recipes import Recipe
@@ -95,7 +96,8 @@ class Plan:
         context = min(self.canvas.count(CONTEXT), backbone.max_frames // 4)
         ahead, done = min(self.canvas.count(AHEAD), context), self.free.start
         while done < self.free.stop:
-            start = int(max(done - context, low))
+            extends = done == self.free.start and self.free.stop == high  # all its sound comes from before
+            start = int(max(done - context * (1 + extends), low))
             wanted = int(min(self.free.stop + context, high)) - start
             fits = wanted <= backbone.max_frames
             stop = int(min(start + sampled_frames(backbone, recipe, min(wanted, backbone.max_frames)), high))
@@ -130,6 +132,7 @@ class Plan:
         made = torch.zeros(len(seeds), whole.frames, backbone.channels, device=backbone.device)
         settled = torch.zeros(1, whole.frames, 1, dtype=torch.bool, device=backbone.device)
         effort: Tensor | float = 0.0
+        anchor = Anchor(backbone, self.method.read, generators) if self._keeps_one_sound() else None
         for number, span in enumerate(self.spans):
             window, places = self.window(span), self._places(span.start, span.stop)
             given = self._given(window, span, made[:, places], settled[:, places])
@@ -137,7 +140,12 @@ class Plan:
             def report(fraction: float, done: int = number) -> None:
                 progress((done + fraction) / len(self.spans))
 
-            latent, moved = window.sample(generators, given, report)
+            if anchor and given and not number:
+                kept = slice(window.canvas.frames)
+                anchor.hear(given.latent[:, kept], given.freedom[:, kept].mT == 0, window.cue, window.canvas)
+            latent, moved = window.sample(generators, given, anchor, report)
+            if anchor and span is not self.spans[-1]:
+                anchor.hear(latent, 1.0, window.cue, window.canvas)
             made[:, places[: whole.frames]] = latent[:, : whole.frames]
             settled[:, span.settles.start : span.settles.stop] = True
             effort = effort + moved / len(self.spans)
@@ -147,6 +155,11 @@ class Plan:
             first, stop = max(first, 0), min(stop, whole.frames)
         latent = made[:, self._places(first, stop)]
         return Batch(backbone.decode(latent, generators), latent, effort, first)
+
+    def _keeps_one_sound(self) -> bool:
+        """Not where the sound is asked to change, and not with the paper's recipes."""
+        shaped = self.cue.follow.keys() & {"sketch", "brightness", "timbre"}
+        return self.method.recipe.scaled and not (shaped or self.cue.restyle or self.cue.vary)
 
     def _given(self, window: Window, span: Span, made: Tensor, settled: Tensor) -> Given | None:
         """The source, under what earlier windows have settled."""

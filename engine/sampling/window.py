@@ -19,6 +19,7 @@ from engine.models.backbone import Backbone, randn
 from engine.palette.adapter import Palette
 from engine.palette.lanes import lane_signals
 from engine.palette.signals import SIZES, without
+from engine.sampling.anchor import Anchor
 from engine.sampling.context import Given, held, looped
 from engine.sampling.guidance import Guided
 from engine.sampling.readers import Reader
@@ -91,7 +92,11 @@ class Window:
         return Told(palette.adapter, steps) if len(steps) > 1 or palette.always else None
 
     def sample(
-        self, generators: Sequence[torch.Generator], given: Given | None, progress: Callable[[float], None]
+        self,
+        generators: Sequence[torch.Generator],
+        given: Given | None,
+        anchor: Anchor | None,
+        progress: Callable[[float], None],
     ) -> tuple[Tensor, Tensor | float]:
         """The latent of the canvas, and how far guidance moved it."""
         (backbone, read, recipe, _), kept = self.method, self.canvas.frames
@@ -106,6 +111,8 @@ class Window:
         def keeping(denoise: Denoiser) -> Denoiser:
             return held(denoise, backbone, given, times, start) if given else denoise
 
+        if anchor:
+            denoise = anchor.pulling(keeping(denoise), self.cue, self.canvas)
         heard = sorted({name for control in self.steered for name in control.LISTENS})
         guided = Guided(keeping(denoise), backbone, read, self.goals, recipe, times, generators, kept, heard)
         denoise = keeping(guided)
