@@ -38,16 +38,9 @@ PROBE_WEIGHT, USUAL_EFFORT = 1e-3, 4.0  # fixed steps start from the weight that
 def calibrate(
     trials: Trials, recipe: Recipe, control: str, count: int, progress: Callable[[float], None]
 ) -> tuple[Recipe, Outcome]:
-    """`recipe` with the control's settings added, and how it then does on `count` further cues.
-
-    Its cues also hold other lanes, as far as `recipe` already follows those.
-    """
-    stick, start = YARDSTICKS[control], _with(recipe, control, weight=0.0)
-    ready = {CONTROLS[name].LANE for name in CONTROLS if name == control or means(start, name)}
-    cues = trial_cues(
-        trials.backbone, [row for row in stick.rows if ready >= set(ROWS[row].lanes)], 2 * count
-    )
-    asked, held_out = cues[:count], cues[count:]
+    """`recipe` with the control's settings added, and how it then does on `count` further cues."""
+    start = _with(recipe, control, weight=0.0)
+    asked, held_out = control_cues(trials, start, control, count)
     free = _unguided(trials, recipe)
     if recipe.scaled:
         axes, strides, expected = _scaled_axes(trials, recipe, control), (1, 1), 24
@@ -74,6 +67,14 @@ def calibrate(
     )
     progress(1.0)
     return best, Outcome(unguided_error, error, unguided_quality, quality)
+
+
+def control_cues(trials: Trials, recipe: Recipe, control: str, count: int) -> tuple[list[Cue], list[Cue]]:
+    """To search on, and to report on. They hold other lanes too, as far as `recipe` already follows those."""
+    ready = {CONTROLS[name].LANE for name in CONTROLS if name == control or means(recipe, name)}
+    rows = [row for row in YARDSTICKS[control].rows if ready >= set(ROWS[row].lanes)]
+    cues = trial_cues(trials.backbone, rows, 2 * count)
+    return cues[:count], cues[count:]
 
 
 def choose_scales(trials: Trials, recipe: Recipe, count: int, progress: Callable[[float], None]) -> Recipe:

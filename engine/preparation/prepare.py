@@ -23,6 +23,7 @@ from engine.preparation.prepared import load_reader
 from engine.preparation.profile import FILE, YARDSTICKS, Profile, Tuned, read_profile, write_profile
 from engine.preparation.shelf import find_adapter, find_profile, own_folder
 from engine.preparation.shortcuts import shortcuts
+from engine.preparation.thrift import economise, without_economies
 from engine.preparation.trials import Trials
 from engine.prompts import natural_fall
 from engine.sampling.readers import through_decoder
@@ -159,6 +160,8 @@ class _Run:
         places = [self.scratch, self.folder, self.source]
         read = load_reader(self.backbone, tuned.recipe.reader, _find(heads, places))
         trials = Trials(self.backbone, read, self.scratch / f"trials-{heads}-{family}.jsonl", palette)
+        if set(controls) >= tuned.outcomes.keys():  # then the economies are tried anew as well
+            tuned = replace(tuned, recipe=without_economies(tuned.recipe, self._outline(name)))
         if palette and not tuned.outcomes:
             scaled = choose_scales(trials, tuned.recipe, self.order.cues, self._progress(f"{name}: scales"))
             tuned = replace(tuned, recipe=scaled)
@@ -166,6 +169,8 @@ class _Run:
             progress = self._progress(f"{name}: {control}")
             recipe, outcome = calibrate(trials, tuned.recipe, control, self.order.cues, progress)
             tuned = replace(tuned, recipe=recipe, outcomes={**tuned.outcomes, control: outcome})
+        if tuned.recipe.scaled and set(controls) == tuned.outcomes.keys():
+            tuned = economise(trials, tuned, self.order.cues, self._progress(f"{name}: economies"))
         if name in ("fast", ADAPTED) and "notes" in controls:
             self.profile = replace(
                 self.profile, compass=compass(trials, tuned.recipe, self._progress("range of notes"))
