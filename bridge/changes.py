@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from bridge.inheritance import inherited, same_steering
 from bridge.lanes import Lanes, Request, make_request
-from bridge.origin import Origin
+from bridge.origin import SLACK, Origin
 from engine.cue import Cue
 from engine.errors import CueLatchError
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 RETOUCH = 0.1  # seconds at the end of an original in which its extension takes over
 RESTEER, CLOSE = 0.5, 0.2  # the variation that follows a changed lane or prompt, and that closes a loop
 LOOSELY = 0.45  # how literally a restyled recording is taken
-SLACK = 1e-3  # seconds by which two lengths may differ and be the same
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from engine.files import read_limited
 if TYPE_CHECKING:
     from engine.recording import Recording
 
+SLACK = 1e-3  # seconds by which two lengths may differ and be the same
 MAX_RECORD = 200_000_000  # bytes
 
 
@@ -42,7 +43,7 @@ class Origin:
     def seconds(self) -> float:
         """How much of it counts: not its tail, unless that is said."""
         own = self.cue.seconds - self.start if self.cue and self.start < self.cue.seconds else None
-        stated = self.trim or own
+        stated = own if own and abs((self.trim or own) - own) <= SLACK else self.trim
         if self.sound and (not stated or stated > self.sound.seconds + 1 / self.sound.rate):
             return self.sound.seconds
         return stated or 0.0

@@ -73,6 +73,7 @@ return function(track, span, settings, events)
   if not span then return cue, notices end
 
   cue.seconds, cue.options.follow = (span.stop - span.start) / rate, settings.follow
+  cue.options.start = span.start / rate
   if span.loop then cue.options.loop, cue.options.tail = 1, 0 end
   if cue.seconds > MAX_SECONDS then return cue, notices end
   for i, event in ipairs(events) do

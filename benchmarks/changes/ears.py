@@ -39,7 +39,7 @@ def colour_gap(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def abruptness(audio: np.ndarray, moment: float, others: Sequence[float]) -> float:
-    """The share of the `others` at which the spectrum changes less sharply; 0.5 if the moment is like them."""
+    """The share of `others` at which the spectrum changes less sharply; 0.5 if the moment is like them."""
     levels = decibels(audio)
     change = np.abs(levels[:, 2:] - levels[:, :-2]).mean(0)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import csv
 import math
 import shutil
 import sys
@@ -107,8 +108,9 @@ def _captions(folder: Path, table: Path | None, show: bool) -> dict[Path, str]:
     paths, captions = find_sounds(folder), {}
     listed, missing = table_captions(table, paths, folder) if table else ({}, 0)
     origins: Counter[str] = Counter()
+    rows = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
     if show:
-        print("file\tcaption\tfrom")
+        rows.writerow(["file", "caption", "from"])
     for path in paths:
         caption, origin = listed.get(path, ""), "the table"
         if not caption:
@@ -118,7 +120,7 @@ def _captions(folder: Path, table: Path | None, show: bool) -> dict[Path, str]:
         captions[path] = caption
         origins[origin] += 1
         if show:
-            print(f"{path.relative_to(folder)}\t{caption}\t{origin}".encode(errors="replace").decode())
+            rows.writerow([path.relative_to(folder), caption, origin])
     _say(f"Captions: {', '.join(f'{number} from {origin}' for origin, number in origins.items())}.")
     if missing:
         _say(f"Rows of {table} that name no file in the folder: {missing}.")

@@ -44,7 +44,7 @@ return function(span, notify)
   foley.add_timbre(cue, settings.timbre, function(name) return sketches.file_named(project, name) end)
   if not start then return cue end
 
-  cue.options.follow = settings.follow
+  cue.options.follow, cue.options.start = settings.follow, start
   span.sketch = foley.wanted(settings.follow) and span.sketch or nil
   if span.sketch then foley.add_sketch(cue, sketches.read(track, span, notify), settings) end
   if span.notice then notify(span.notice) end
