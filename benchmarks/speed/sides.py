@@ -21,7 +21,7 @@ from engine.models.builtin.files import SHIPPED
 from engine.models.heads import new_heads, save_heads
 from engine.models.stable_audio import load_stable_audio
 from engine.models.stable_audio.backbone import HABITS
-from engine.models.stable_audio.library import quiet
+from engine.models.stable_audio.library import fold_weight_norm, quiet
 from engine.preparation.profile import read_profile, write_profile
 from engine.preparation.shelf import own_folder
 from engine.render import Renderer
@@ -36,10 +36,8 @@ def library(
 ) -> Side:
     """Its generate call, with weight norm folded, plain CFG, and the precision that suits the device."""
     from stable_audio_tools.inference import generation
-    from stable_audio_tools.models.utils import remove_weight_norm_from_model
 
-    with quiet():
-        remove_weight_norm_from_model(model.pretransform)
+    fold_weight_norm(model, torch.float32)
     half = device.type == "cuda"
     model.to(device, torch.float16 if half else torch.float32)
     model.pretransform.model_half = half

@@ -63,13 +63,17 @@ def build(
         for name, tensor in tensors.items()
     }
     network.load_state_dict(placed, assign=True)
-    for module in network.pretransform.modules():
-        if hasattr(module, "weight_g"):
-            torch.nn.utils.remove_weight_norm(module.float()).to(dtype)
+    fold_weight_norm(network, dtype)
     _keep_time_exact(network.model.model, dtype)
     if dtype == torch.float32:  # the library keeps the text encoder in half precision, which a CPU emulates
         network.conditioner.conditioners["prompt"].model.float()
     return network.to(device).eval().requires_grad_(False), fingerprints(tensors)
+
+
+def fold_weight_norm(network: Any, dtype: torch.dtype) -> None:
+    for module in network.pretransform.modules():
+        if hasattr(module, "weight_g"):
+            torch.nn.utils.remove_weight_norm(module.float()).to(dtype)
 
 
 def _stays_full(name: str) -> bool:
