@@ -7,6 +7,7 @@ in the real model, and large products are counted and not worked out.
 from __future__ import annotations
 
 import sys
+import traceback
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -41,10 +42,40 @@ FORMULAS = flop_registry | {
 FREE = {aten._unsafe_view, aten.empty, aten.empty_like, aten.new_empty, aten._local_scalar_dense}
 
 
+class Syncs(TorchFunctionMode):
+    """Where the host would wait for the device. By itself, it sees values that are brought to Python."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.places: Counter[str] = Counter()
+
+    def note(self) -> None:
+        for frame, line in traceback.walk_stack(sys._getframe()):
+            module = frame.f_globals["__name__"]
+            if module != __name__ and module.split(".")[0] != "torch":
+                if frame.f_code.co_name != "warp":  # which works on the CPU, whatever the device
+                    self.places[f"{module}:{line}"] += 1
+                return
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(func, "__name__", "") in SYNCS:
+            self.note()
+        return func(*args, **(kwargs or {}))
+
+
+def _waits(func: Any, args: Any) -> bool:
+    """Whether it makes a tensor that must be uploaded, or one whose size depends on values."""
+    if func is aten.lift_fresh.default:
+        return args[0].dim() > 0
+    if func is aten.index.Tensor:
+        return any(index is not None and index.dtype == torch.bool for index in args[1])
+    return torch.Tag.dynamic_output_shape in func.tags
+
+
 class Launches(TorchDispatchMode):
     def __init__(self, thin: Any, full: Any) -> None:
         super().__init__()
-        self.count, self.flops = 0, 0.0
+        self.count, self.flops, self.syncs = 0, 0.0, Syncs()
         sizes = {name.removesuffix("_v"): weight.numel() for name, weight in full.named_parameters()}
         self.by_weight = {
             weight.untyped_storage().data_ptr(): sizes.get(name, 0) / weight.numel()
@@ -61,6 +92,8 @@ class Launches(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         self.count += not (func.is_view or func.overloadpacket in FREE)
+        if _waits(func, args):
+            self.syncs.note()
         if func.overloadpacket not in FORMULAS:
             return func(*args, **kwargs)
         hollow, options = pytree.tree_map_only(Tensor, lambda x: x.to("meta"), (args, kwargs))
@@ -76,20 +109,6 @@ class Launches(TorchDispatchMode):
         return pytree.tree_map_only(Tensor, lambda x: torch.zeros_like(x, device="cpu"), shaped)
 
 
-class Syncs(TorchFunctionMode):
-    """Calls that bring a tensor's value to Python, by where they are made."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.places: Counter[str] = Counter()
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        caller = sys._getframe(1)
-        if getattr(func, "__name__", "") in SYNCS and caller.f_code.co_name != "warp":  # always on the CPU
-            self.places[f"{caller.f_globals['__name__']}:{caller.f_lineno}"] += 1
-        return func(*args, **(kwargs or {}))
-
-
 def table(
     folder: Path, config: dict[str, Any], steps: int | None, seconds: int, kinds: Sequence[str]
 ) -> Iterator[list[str]]:
@@ -99,7 +118,8 @@ def table(
         full = empty_network(with_text_encoder(folder, config))
 
     def counted(work: str, side: sides.Side, row: Row, network: Any) -> list[str]:
-        launches, syncs, replayed = Launches(network, full), Syncs(), [0]
+        launches, replayed = Launches(network, full), [0]
+        syncs = launches.syncs
 
         def predict(*arguments: Any, real: Any = StableAudio.predict) -> Any:
             before, result = launches.count, real(*arguments)
