@@ -10,6 +10,7 @@ import pytest
 import torch
 from stable_audio_models import write_model
 from stable_audio_parity_runs import noise
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from engine.models import graphs
 from engine.models.backbone import Estimate
@@ -29,11 +30,12 @@ pytestmark = [
 
 
 def stand_in(work, device):
-    """As a graph does, it reads the tensors that it was first given, and writes over its first results."""
-    results = work()
+    """As a graph does, it repeats the operators on the same memory, and runs none of the Python again."""
+    traced = make_fx(work)()
+    results = traced()
 
     def replay():
-        for old, new in zip(results, work(), strict=True):
+        for old, new in zip(results, traced(), strict=True):
             old.copy_(new)
 
     return replay, results
@@ -85,7 +87,7 @@ class Toy:
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=NEEDS_LIBRARY) for name in ("v", "sa3-medium")])
 def test_replays_follow_the_latent_the_time_the_text_and_the_adapter(rig, folders, name):
-    model = load_backbone(name if name == "built-in" else folders(name), rig.device)
+    model = load_backbone(folders(name), rig.device)
     adapter = Adapter(model.sockets)
     for seed, parameter in enumerate(adapter.parameters()):
         parameter.data = 0.05 * noise(*parameter.shape, seed=seed)[0]
@@ -120,7 +122,8 @@ def test_conditioning_that_is_no_tensor_gets_a_graph_of_its_own(rig):
     assert rig.captures == 2
 
 
-def test_memory_that_a_graph_reads_lives_as_long_as_it_does(rig):
+def test_memory_that_a_graph_reads_lives_as_long_as_it_does(rig, monkeypatch):
+    monkeypatch.setattr(graphs, "capture", lambda work, device: (lambda: None, work()))  # which holds nothing
     toy = Toy(rig.device)
     toy.step(1)
     storage, toy.table = weakref.ref(toy.table.untyped_storage()), toy.table.clone()

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(not util.find_spec("stable_audio_tools"), reason
 
 
 def test_a_step_has_fewer_launches_than_the_librarys_and_no_step_waits_for_the_device(tmp_path):
-    path, steps = tmp_path / "config.json", 6
+    path, steps = tmp_path / "config.json", 30
     path.write_text(json.dumps(family_config("v")))
     command = ["-m", "benchmarks.speed", path, "--count", "--rows", "unguided,fast", "--steps", str(steps)]
     run = subprocess.run(
