@@ -1,0 +1,1 @@
+"""Measurements and demonstrations. None of it is installed with cuelatch."""
