@@ -161,7 +161,8 @@ def test_every_method_of_the_paper_steers_a_stable_audio_model(cuelatch, refusal
     noise = 0.1 * np.random.default_rng(0).standard_normal((30000, 6))
     soundfile.write(sounds / "wide.wav", noise, 48000)
     soundfile.write(sounds / "mono.flac", noise[:, 0], 22050)
-    (sounds / "notes.txt").write_text("not audio")
+    for name in ("notes.txt", "photo.raw"):
+        (sounds / name).write_text("not audio")
     recipes = ("paper", "latch-f", "readouts", "end-to-end")
     words = (model, *BRIEF, "--lanes", "volume", "--recipes", ",".join(recipes))
     assert "name a folder of them with --audio" in refusal("prepare", *words)

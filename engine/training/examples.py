@@ -18,6 +18,7 @@ from engine.errors import CueLatchError
 from engine.models.backbone import Backbone, Estimate, randn, seeded
 from engine.models.heads import LARGE_MODEL
 from engine.prompts import varied_prompts
+from engine.recording import FORMATS
 from engine.sampling.readers import head_input
 from engine.sampling.recipes import Recipe
 from engine.sampling.sampler import prompted, sample, schedule
@@ -102,12 +103,12 @@ def find_recordings(folder: Path) -> list[Recording]:
     for path in sorted(path for path in folder.rglob("*") if path.is_file()):
         try:
             info = soundfile.info(path)
-        except soundfile.SoundFileError:
+        except (soundfile.SoundFileError, TypeError):  # the second is for a name that ends in .raw
             continue
         if info.frames:
             found.append(Recording(path, info.frames, info.samplerate))
     if not found:
-        raise CueLatchError(f"There is no audio in {folder}; WAV, AIFF, FLAC, Ogg and MP3 files are read.")
+        raise CueLatchError(f"There is no audio in {folder}; {FORMATS} files are read.")
     return found
 
 
@@ -131,10 +132,8 @@ def _excerpt(recordings: Sequence[Recording], samples: int, rate: int, rng: rand
 
 def _taught(backbone: Backbone, audio: Tensor) -> Shard:
     return {
-        control.FEATURE: _stretches(
-            control.teach(audio, backbone.rate, backbone.hop), stretch_frames(backbone)
-        )
-        for control in TEACHERS.values()
+        feature: _stretches(control.teach(audio, backbone.rate, backbone.hop), stretch_frames(backbone))
+        for feature, control in TEACHERS.items()
     }
 
 
