@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import hashlib
 import json
 import os
 import re
@@ -23,6 +22,7 @@ from bridge.receipts import Receipt, discard_receipt, keep_receipt
 from engine.cue import check_range
 from engine.errors import CueLatchError
 from engine.files import explained, read_limited, write_whole
+from engine.marks import mark
 from engine.shell import command_line
 
 SOURCES = Path(__file__).parents[1]  # the checkout, or site-packages
@@ -96,7 +96,7 @@ def missing_files(daw: Daw, root: Path) -> list[Path] | None:
 def edition(daw: Daw) -> str:
     """Changes whenever the scripts do, as the version does not between two commits."""
     contents = sorted((name.as_posix(), data) for name, data in _sources(daw).items())
-    return hashlib.sha256(repr([version("cuelatch"), contents]).encode()).hexdigest()
+    return mark([version("cuelatch"), contents])
 
 
 def _sources(daw: Daw) -> dict[Path, bytes]:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from engine.files import data_folder, write_whole
+from engine.marks import mark
 
 FORMAT = 1
 
@@ -48,4 +47,4 @@ def _folder() -> Path:
 
 
 def _path(daw: str, root: Path) -> Path:
-    return _folder() / f"{daw}-{hashlib.sha256(os.fsencode(root.resolve())).hexdigest()[:12]}.json"
+    return _folder() / f"{daw}-{mark(str(root.resolve()), 12)}.json"

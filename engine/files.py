@@ -9,9 +9,10 @@ import socket
 import sys
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import count
 from pathlib import Path
 
 from engine.errors import CueLatchError
@@ -56,6 +57,12 @@ def scratch_file(beside: Path, mode: int = 0o666) -> Iterator[Path]:
                 scratch.unlink()
 
 
+def try_writing(path: Path) -> None:
+    """Fail now, and not after the work, if nothing can be written beside `path`."""
+    with scratch_file(path):
+        pass
+
+
 @cache
 def _clear_litter(folder: Path) -> None:
     with suppress(OSError):
@@ -84,6 +91,17 @@ def rename_over(scratch: Path, path: Path) -> None:
             return
         time.sleep(pause)
     scratch.replace(path)
+
+
+def numbered(path: Path) -> Iterator[Path]:
+    """The name, and then those to try if it is taken: take.wav, take-2.wav and so on."""
+    yield path
+    for number in count(2):
+        yield path.with_stem(f"{path.stem}-{number}")
+
+
+def first_free(paths: Iterable[Path]) -> Path:
+    return next(path for path in paths if not os.path.lexists(path))
 
 
 def place_new(scratch: Path, path: Path) -> bool:
@@ -119,15 +137,11 @@ def create_own_folder(folder: Path) -> None:
         if folder.is_relative_to(data_folder()) and folder.stat().st_mode & 0o077:
             with suppress(PermissionError):  # a disk that keeps no modes
                 folder.chmod(0o700)
-    with scratch_file(folder / "a file"):
-        pass
+    try_writing(folder / "a file")
 
 
 def data_folder() -> Path:
     from platformdirs import user_data_dir
 
-    return (
-        Path(os.environ.get("CUELATCH_DATA") or user_data_dir("cuelatch", appauthor=False))
-        .expanduser()
-        .absolute()
-    )
+    folder = os.environ.get("CUELATCH_DATA") or user_data_dir("cuelatch", appauthor=False)
+    return Path(folder).expanduser().absolute()

@@ -18,7 +18,7 @@ from engine.files import data_folder, read_limited, write_whole
 FORMAT = "1"
 MAX_BYTES = 1_000_000
 BUILT_IN = "built-in"
-PORT = 9317
+HOST, PORT = "127.0.0.1", 9317
 BLANK = f"""\
 # Settings of cuelatch. Take the # from the start of a line to use it; an option overrides it.
 format = {FORMAT}

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 
 from bridge.checks.finding import Finding, fault, fine, warning
 from engine.errors import CueLatchError
+from engine.settings import HOST
 
 if TYPE_CHECKING:
     from bridge.osc.protocol import Message
 
-HOST = "127.0.0.1"
 PATIENCE = 5.0  # s; a relay first tries its engine
 
 

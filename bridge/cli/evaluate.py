@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -16,6 +15,7 @@ from engine.cue import RECIPES
 from engine.errors import CueLatchError
 from engine.evaluation.rows import METHODS, MIDI_ROWS, PUBLISHED_METRICS, ROWS, SCALED, TABLE_ONE
 from engine.evaluation.sources import SPLITS
+from engine.marks import mark
 
 if TYPE_CHECKING:
     from engine.evaluation.judge import Judge
@@ -150,9 +150,7 @@ def _folder_hashes(args: argparse.Namespace) -> dict[str, str]:
         "sketches": args.sketches and voice_files(args.sketches),
     }
     return {
-        name: hashlib.sha256(repr([(one.name, file_hash(one)) for one in paths]).encode()).hexdigest()
-        for name, paths in files.items()
-        if paths
+        name: mark([(one.name, file_hash(one)) for one in paths]) for name, paths in files.items() if paths
     }
 
 

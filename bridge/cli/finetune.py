@@ -10,14 +10,15 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from importlib.util import find_spec
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bridge.cli.prepare import CARRY_ON, add_device_option, warn_if_slow
 from bridge.places import full_path
 from engine.cue import check_range
 from engine.errors import CueLatchError
-from engine.files import explained, scratch_file, write_whole
+from engine.files import explained, first_free, numbered, try_writing, write_whole
+from engine.marks import mark
 from engine.shell import command_line
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     length.add_argument("--minutes", type=float, metavar="M", help="of training, after sounds are encoded")
     takes = f"that the model makes to learn from ({OWN_TAKES}; {REHEARSED_TAKES} beside a folder)"
     add("--own-takes", type=int, metavar="N", help=takes)
-    add("--device", help="cuda, mps or cpu (the fastest present)")
+    add_device_option(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -89,15 +90,8 @@ def _output(named: Path | None, folder: Path | None) -> Path | None:
     if named and named.exists():
         raise CueLatchError(f"{named} is there already; name a new file, or delete it first.")
     if path := named or (folder and Path(f"{folder.name}.safetensors")):
-        path = path.resolve()
-        with scratch_file(path):
-            pass
+        try_writing(path := path.resolve())
     return path
-
-
-def _unused(path: Path) -> Path:
-    names = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in count(1))
-    return next(name for name in names if not name.exists())
 
 
 def _captions(folder: Path, table: Path | None, show: bool) -> dict[Path, str]:
@@ -132,34 +126,29 @@ def _captions(folder: Path, table: Path | None, show: bool) -> dict[Path, str]:
 def _train(
     args: argparse.Namespace, folder: Path | None, captions: dict[Path, str], output: Path | None
 ) -> None:
-    from bridge.cli.prepare import ON_A_CPU
     from bridge.stages import stage_bars
     from engine.devices import enough_memory, pick_device
     from engine.models.catalogue import load_backbone
-    from engine.models.heads import LARGE_MODEL
     from engine.preparation.shelf import default_model
-    from engine.training.finetune import finetune, mark, own_takes, work_folder
+    from engine.training.finetune import finetune, own_takes, work_folder
     from engine.training.library import encode_library
     from engine.training.loop import alone_in
 
     device = pick_device(args.device)
-    with enough_memory(device, "close other programs, and run the same command to carry on"):
+    with enough_memory(device, CARRY_ON):
         backbone = load_backbone(args.model or default_model(), device)
         if folder and output in _own_places(backbone):
             raise CueLatchError(f"An adapter in {output} would change every take; name another file.")
-        if device.type == "cpu" and backbone.size >= LARGE_MODEL:
-            _say(ON_A_CPU.replace("preparing", "training"))
+        warn_if_slow(backbone, "training")
         if backbone.distilled:
             _say(DISTILLED)
         work = work_folder(backbone)
         with alone_in(work, "finetune"):
             with stage_bars() as report:
-                library = (
-                    encode_library(backbone, captions, work / mark(folder), report, _say) if folder else []
-                )
-                takes = own_takes(
-                    backbone, args.own_takes or (REHEARSED_TAKES if folder else OWN_TAKES), report
-                )
+                store = work / mark((folder,), 12)
+                library = encode_library(backbone, captions, store, report, _say) if folder else []
+                count = args.own_takes or (REHEARSED_TAKES if folder else OWN_TAKES)
+                takes = own_takes(backbone, count, report)
                 minutes, steps = args.minutes or math.inf, math.inf if args.minutes else args.steps or STEPS
                 palette, unfinished = finetune(backbone, library, takes, minutes, steps, report)
             _deliver(palette, backbone, output)
@@ -179,13 +168,13 @@ def _deliver(palette: Palette, backbone: Backbone, output: Path | None) -> None:
 
     model = command_line([backbone.name])
     if output:
-        save_palette(path := _unused(output), palette, backbone.hashes)
+        save_palette(path := first_free(numbered(output)), palette, backbone.hashes)
         print(f"The adapter is in {path}\nUse it with: --model {model} --adapter {command_line([str(path)])}")
         return
     path = _own_places(backbone)[0]
     if path.exists():
         with explained(f"read {path}"):
-            write_whole(kept := _unused(path), path.read_bytes())
+            write_whole(kept := first_free(numbered(path)), path.read_bytes())
         print(f"The earlier adapter is kept as {kept}")
     save_palette(path, palette, backbone.hashes)
     print(

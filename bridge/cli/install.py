@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from copy import copy
 
+from bridge import daws
 from bridge.places import add_bridge_options, full_model, full_path, settle_bridge_options
 from engine.shell import command_line
 
@@ -12,7 +13,7 @@ HELP = "put the scripts for REAPER, Live or Ardour in place"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("daw", type=str.lower, choices=("reaper", "live", "ardour"))
+    parser.add_argument("daw", type=str.lower, choices=daws.DAWS)
     parser.add_argument(
         "--path",
         type=full_path,
@@ -24,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from bridge import daws, installer
+    from bridge import installer
     from bridge.osc.mailbox import in_use
 
     daw = daws.DAWS[args.daw]

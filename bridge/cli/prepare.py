@@ -14,13 +14,12 @@ from engine.errors import CueLatchError
 from engine.settings import set_default_model
 
 if TYPE_CHECKING:
+    from engine.models.backbone import Backbone
     from engine.preparation.prepare import Order
 
 HELP = "teach a model, such as Stable Audio, to follow the lanes, and make it the default"
-ON_A_CPU = (
-    "This is running on the CPU, where preparing a model of this size takes many hours. If there is an "
-    "NVIDIA card, install a CUDA build of torch and run the same command; finished work is kept."
-)
+CARRY_ON = "close other programs, and run the same command to carry on"
+# The names of `engine.controls.CONTROLS`, which would import torch for every command.
 CONTROLS = ("volume", "notes", "chords", "hits", "grid", "sketch", "brightness", "timbre")
 
 
@@ -63,7 +62,11 @@ def add_order_options(parser: argparse.ArgumentParser) -> None:
         help="the most that this sound may take meanwhile (4)",
     )
     add("--cues", type=int, default=12, metavar="N", help="takes that each setting is judged on (12)")
-    add("--device", help="cuda, mps or cpu (the fastest present)")
+    add_device_option(parser)
+
+
+def add_device_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", help="cuda, mps or cpu (the fastest present)")
 
 
 def read_order(args: argparse.Namespace, redo: str | None) -> Order:
@@ -100,6 +103,17 @@ def run(args: argparse.Namespace) -> None:
             )
 
 
+def warn_if_slow(backbone: Backbone, doing: str) -> None:
+    from engine.models.heads import LARGE_MODEL
+
+    if backbone.device.type == "cpu" and backbone.size >= LARGE_MODEL:
+        print(
+            f"This is running on the CPU, where {doing} a model of this size takes many hours. If there is "
+            "an NVIDIA card, install a CUDA build of torch and run the same command; finished work is kept.",
+            file=sys.stderr,
+        )
+
+
 def carry_out(
     model: str, order: Order, device_name: str | None, shared: Path | None = None, into: Path | None = None
 ) -> tuple[Path, bool] | None:
@@ -107,21 +121,17 @@ def carry_out(
     from bridge.stages import stage_bars
     from engine.devices import enough_memory
     from engine.models.catalogue import load_backbone
-    from engine.models.heads import LARGE_MODEL
     from engine.preparation.prepare import adopt, prepare
     from engine.preparation.table import summary
     from engine.training.loop import training_device
 
     device = training_device(device_name)
-    with (
-        enough_memory(device, "close other programs, and run the same command to carry on"),
-        stage_bars() as report,
-    ):
+    with enough_memory(device, CARRY_ON), stage_bars() as report:
         backbone = load_backbone(model, device)
-        if device.type == "cpu" and backbone.size >= LARGE_MODEL and not shared:
-            print(ON_A_CPU, file=sys.stderr)
         if shared:
             adopt(backbone, shared)
+        else:
+            warn_if_slow(backbone, "preparing")
         prepared = prepare(backbone, order, report, into)
     if not prepared:
         return None

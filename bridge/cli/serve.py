@@ -7,13 +7,14 @@ import signal
 from contextlib import suppress
 
 from bridge.places import add_bridge_options, settle_bridge_options
+from engine.settings import HOST
 
 HELP = "keep the model warm and render the cues that arrive over OSC"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--host", default="127.0.0.1", help="address to listen on; any but loopback needs --token-file"
+        "--host", default=HOST, help="address to listen on; any but loopback needs --token-file"
     )
     parser.add_argument(
         "--stop", action="store_true", help="stop the bridge that is running, such as one that a DAW started"

@@ -1,3 +1,5 @@
+"""`cuelatch train`"""
+
 from __future__ import annotations
 
 import argparse

@@ -13,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, count
 from pathlib import Path, PureWindowsPath
 from urllib.parse import urlsplit
 
@@ -21,7 +20,7 @@ from pythonosc.osc_message import OscMessage
 
 from bridge.jobs import STOPPED, explain
 from bridge.osc import link, protocol
-from bridge.osc.packets import LARGE, MAX_PACKET
+from bridge.osc.packets import LARGE, MAX_PACKET, unpack
 from bridge.osc.protocol import Message, reply
 from bridge.osc.stream import Stream
 from bridge.osc.tickets import MAX_CUES
@@ -30,7 +29,7 @@ from bridge.osc.uploads import WATCHED, Uploads
 from bridge.take_files import publish
 from engine.cue import SOUNDS
 from engine.errors import CueLatchError
-from engine.files import create_own_folder, explained
+from engine.files import create_own_folder, explained, numbered
 from engine.settings import PORT
 
 CONNECT = 2.0  # s; less than a script waits for its first reply
@@ -101,7 +100,7 @@ class Relay:
     def handle(self, packet: bytes, send: Send) -> None:
         """A packet whose cue has files to read and send goes aside, so that it holds up no other."""
         try:
-            messages = [raw for raw in protocol.unpack(packet) if not protocol.is_reply(raw)]
+            messages = [raw for raw in unpack(packet) if not protocol.is_reply(raw)]
             ids = Counter(map(protocol.cue_id, messages))
             if len(ids) > MAX_CUES:
                 raise CueLatchError(f"A packet may hold no more than {MAX_CUES:,} cues.")
@@ -198,8 +197,7 @@ class Relay:
         # The engine only suggests a name: no folder, no other suffix, nothing that a system forbids.
         name = PureWindowsPath(take.fields["path"]).stem
         stem = re.sub(r'[<>:"|?*.\x00-\x1f]', "-", name) if "-seed" in name else "take"
-        endings = chain([""], (f"-{number}" for number in count(2)))
-        names = (self._folder / f"{stem}{ending}.wav" for ending in endings)
+        names = numbered(self._folder / f"{stem}.wav")
         try:
             create_own_folder(self._folder)
             recordings = {lane: bytes(files[lane]) for lane in SOUNDS if lane in files}

@@ -176,9 +176,7 @@ def _midi_faults(action: str) -> Iterator[None]:
             yield
     except ImportError as error:
         raise CueLatchError(f"Cannot {action} ({error}); run pip install python-rtmidi.") from error
-    except (
-        Exception
-    ) as error:  # the only base that all of rtmidi's errors share, and it may not be importable
+    except Exception as error:  # rtmidi's errors share no other base, and it may not be importable
         raise CueLatchError(f"Cannot {action}: {str(error).strip().rstrip('.')}.") from error
 
 

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
 import time
 from collections.abc import Callable
-from itertools import chain, count
 from pathlib import Path
 
 from bridge.perform.console import Console
 from bridge.takes import name_words
 from engine.errors import CueLatchError
-from engine.files import explained, write_whole
+from engine.files import explained, first_free, numbered, write_whole
 
 MARK = ".performance"
 RETRY = 0.5  # s
@@ -23,10 +21,8 @@ class Keeper:
         self._folder, self._words, self._suffix, self._console = folder, name_words(prompt), suffix, console
 
     def new_path(self) -> Path:
-        stem = f"{self._words}-{time.strftime('%Y%m%d-%H%M%S')}"
-        endings = chain([""], (f"-{number}" for number in count(2)))
-        paths = (self._folder / f"{stem}{ending}{MARK}{self._suffix}" for ending in endings)
-        return next(path for path in paths if not os.path.lexists(path))
+        take = self._folder / f"{self._words}-{time.strftime('%Y%m%d-%H%M%S')}.wav"
+        return first_free(path.with_suffix(MARK + self._suffix) for path in numbered(take))
 
     def keep(self, path: Path, data: bytes, wait: Callable[[float], None]) -> None:
         """Tries until there is room, or until `wait` raises."""

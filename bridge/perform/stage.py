@@ -21,6 +21,7 @@ from bridge.perform.source import Source
 from bridge.perform.speaker import Speaker
 from bridge.perform.sync import Sync
 from engine.errors import CueLatchError
+from engine.settings import HOST
 
 KEPT = 2.0  # s of input held between phrases
 INVITATIONS = {
@@ -116,7 +117,7 @@ class Stage:
 
     def _listen_to_osc(self, port: int, stack: ExitStack) -> str:
         try:
-            udp = stack.enter_context(closing(UdpTransport("127.0.0.1", port)))
+            udp = stack.enter_context(closing(UdpTransport(HOST, port)))
         except CueLatchError as error:
             raise CueLatchError(f"Cannot listen on port {port}; give --sync-osc a free one.") from error
         thread = threading.Thread(target=udp.serve, args=(self._sync,), daemon=True)

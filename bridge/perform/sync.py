@@ -11,7 +11,7 @@ from contextlib import suppress
 import mido
 from pythonosc.osc_message import OscMessage
 
-from bridge.osc.protocol import unpack
+from bridge.osc.packets import unpack
 from bridge.osc.transport import Send
 from bridge.perform.playhead import Playhead
 from engine.errors import CueLatchError

@@ -14,6 +14,7 @@ from engine.evaluation import lanes
 from engine.evaluation.gain import ride_gain, trim
 from engine.evaluation.sources import Source, source_of
 from engine.soundfont import DRUM_CHANNEL, Event, play
+from engine.training.data.general_midi import instrument
 
 KICK, SIDE_STICK, SNARE, CLOSED_HAT, OPEN_HAT, RIDE, COWBELL, WOOD_BLOCK = 36, 37, 38, 42, 46, 51, 56, 76
 STAND_IN_KEYS = {"footsteps": KICK, "impact metal": COWBELL, "impact wood": WOOD_BLOCK}
@@ -49,12 +50,7 @@ def _events(cue: Cue, source: Source, rng: Random) -> Iterator[Event]:
         key = STAND_IN_KEYS.get(source.name, SIDE_STICK)
         yield from (_strike(hit, key) for hit in cue.hits or lanes.grid(rng))
     else:
-        yield (
-            0.0,
-            Message("program_change", program=STAND_IN_PROGRAM if source.program is None else source.program),
-        )
-        for control, value in ((101, 0), (100, 0), (6, BEND_RANGE)):
-            yield 0.0, Message("control_change", control=control, value=value)
+        yield from instrument(STAND_IN_PROGRAM if source.program is None else source.program, BEND_RANGE)
         for note in cue.notes or _own_notes(cue, source, rng):
             yield from _sound(note)
 
@@ -73,10 +69,7 @@ def _sound(note: Note) -> Iterator[Event]:
         if time < note.end:
             yield time, Message("pitchwheel", pitch=round(8191 * np.clip(semitones / BEND_RANGE, -1, 1)))
     yield note.start, Message("note_on", note=round(note.pitch), velocity=round(note.velocity))
-    yield (
-        note.end - 1e-6,
-        Message("note_off", note=round(note.pitch)),
-    )  # before the next start, despite rounding
+    yield note.end - 1e-6, Message("note_off", note=round(note.pitch))  # before the next, despite rounding
 
 
 def _strike(time: float, key: int, velocity: int = 110) -> Event:

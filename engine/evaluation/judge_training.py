@@ -19,6 +19,7 @@ from engine.evaluation.phrases import RATE, Recording, load_recordings, phrase
 from engine.evaluation.sources import SOURCES
 from engine.files import explained
 from engine.models.weights import write_weights
+from engine.training.data.dynamics import wander
 from engine.training.data.recordings import write_credits
 
 BATCH = 64
@@ -61,10 +62,7 @@ def _in_a_room(audio: np.ndarray, rng: Random) -> np.ndarray:
 
 
 def _curves(points: int, length: int) -> Tensor:
-    """[BATCH, length] of smooth noise through `points` standard normal values."""
-    return functional.interpolate(torch.randn(BATCH, 1, points), length, mode="linear", align_corners=True)[
-        :, 0
-    ]
+    return wander(BATCH, points, length, torch.device("cpu"))
 
 
 def _augment(spectra: Tensor) -> Tensor:

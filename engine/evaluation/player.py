@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import multiprocessing
 import signal
 import time
@@ -17,6 +16,7 @@ import numpy as np
 from engine.cue import Cue
 from engine.errors import CueLatchError
 from engine.evaluation.memory import with_peak
+from engine.marks import mark
 
 if TYPE_CHECKING:
     from engine.render import Renderer
@@ -52,9 +52,7 @@ class Player:
             self._source = source
         for cue in cues:
             yield self._call(_take, cue)
-        if (
-            self.model.device == "cpu"
-        ):  # a process keeps memory that it has freed, which the next would inherit
+        if self.model.device == "cpu":  # a process keeps freed memory, which the next would count
             self.close()
 
     def close(self) -> None:
@@ -100,7 +98,7 @@ def _describe(renderer: Renderer) -> Model:
     weights = {name: value for name, value in renderer.hashes.items() if name != "calibration"}
     weights.setdefault("adapter", "none")
     for name, tuned in renderer.recipes.items():
-        weights[f"recipe {name}"] = hashlib.sha256(repr(tuned).encode()).hexdigest()
+        weights[f"recipe {name}"] = mark(tuned)
     return Model(str(renderer.model), str(renderer.device), weights, tuple(renderer.recipes))
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.cue import Cue, Curve, Note
+from engine.cue import Cue, Note
 from engine.errors import CueLatchError
 from engine.evaluation import lanes
 from engine.evaluation.rows import ROWS, Row, seed_for
@@ -17,6 +17,7 @@ from engine.evaluation.sources import Source
 from engine.harmony import harmony
 from engine.melody import melody
 from engine.meters.events import nearest
+from engine.retiming import Rows
 
 SIXTEENTH = 0.13  # seconds: one at 120 BPM, loosely played
 ON_THE_BEAT = 0.03  # seconds
@@ -133,15 +134,6 @@ def _ramped(cue: Cue, rng: Random) -> Cue:
     def at(time: float) -> float:
         return time * (first + (last - first) * time / (2 * cue.seconds))
 
-    def moved(curve: Curve) -> Curve:
-        return tuple((at(time), value) for time, value in curve)
-
-    def kept(times: Sequence[float]) -> tuple[float, ...]:
-        return tuple(time for time in map(at, times) if time < cue.seconds)
-
-    notes = tuple(
-        replace(note, start=at(note.start), end=min(at(note.end), cue.seconds), bend=moved(note.bend))
-        for note in cue.notes
-        if at(note.start) < cue.seconds
-    )
-    return replace(cue, notes=notes, volume=moved(cue.volume), hits=kept(cue.hits), beats=kept(cue.beats))
+    moved = Rows.of(cue).mapped(at)
+    kept = moved.cut(0, cue.seconds)
+    return replace(cue, notes=kept.notes, volume=moved.volume, hits=kept.hits, beats=kept.beats)

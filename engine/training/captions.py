@@ -70,10 +70,7 @@ def embedded_caption(path: Path) -> str:
 def _descriptions(path: Path) -> Iterator[str]:
     """The likeliest first. Both readers raise all sorts on damaged tags, whose audio may yet be good."""
     chunks = {}
-    with (
-        suppress(Exception),
-        path.open("rb") as file,
-    ):  # chunk by chunk: WavInfoReader loses all for one fault
+    with suppress(Exception), path.open("rb") as file:  # by chunk, as WavInfoReader loses all for one fault
         found = (chunk for part in parse_chunk(file).children for chunk in getattr(part, "children", [part]))
         chunks = {chunk.ident: chunk.read_data(file) for chunk in found if chunk[0] in TAGGED}
     with suppress(Exception):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import random
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -16,6 +15,7 @@ from torch.nn import functional as F
 
 from engine.errors import CueLatchError
 from engine.files import data_folder
+from engine.marks import mark
 from engine.models.backbone import Backbone, Estimate
 from engine.models.heads import LARGE_MODEL
 from engine.models.weights import file_hash
@@ -42,13 +42,9 @@ LEARNING_RATES = {"large": 5e-4, "further": 1e-3, "new": 4e-3}  # the last two f
 AUDIBLE = [name for name in SIZES if name != "beats"]  # the signals that audio alone can teach
 
 
-def mark(*facts: object) -> str:
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
-
-
 def work_folder(backbone: Backbone) -> Path:
     """Of lessons and unfinished runs. All of it can be made again."""
-    return data_folder() / "finetune" / mark(backbone.hashes, lessons.FORMAT, lessons.PIECE, PLACES)
+    return data_folder() / "finetune" / mark((backbone.hashes, lessons.FORMAT, lessons.PIECE, PLACES), 12)
 
 
 def own_takes(backbone: Backbone, count: int, report: Report) -> list[Source]:
@@ -71,7 +67,7 @@ def finetune(
 ) -> tuple[Palette, Path]:
     """The adapter, and the folder from which a run on the same sounds and captions would carry on."""
     path = find_adapter(backbone)
-    run = mark(library, takes, path and file_hash(path))
+    run = mark((library, takes, path and file_hash(path)), 12)
     torch.manual_seed(0)
     earlier = load_palette(path, backbone) if path else None
     adapter = Adapter(backbone.sockets).to(backbone.device)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 import shutil
 from collections.abc import Callable, Sequence
@@ -15,6 +14,7 @@ from torch import Tensor
 
 from engine.controls import TEACHERS
 from engine.errors import CueLatchError
+from engine.marks import mark
 from engine.models.backbone import Backbone
 from engine.models.heads import Heads, new_heads, save_heads
 from engine.models.weights import read_weights, write_weights
@@ -44,7 +44,7 @@ def train_heads(
     report: Report,
 ) -> Path:
     """Heads for the recipe's reader, in the folder `work`. Run again after a kill, it carries on."""
-    store = work / f"{recipe.reader}-{hashlib.sha256(repr(recordings).encode()).hexdigest()[:8]}"
+    store = work / f"{recipe.reader}-{mark(recordings, 8)}"
     path = work / f"{store.name}-{budget.audio_minutes:g}-{budget.steps}.safetensors"
     if path.exists():
         return path

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 import os
 import re
@@ -16,6 +15,7 @@ import torch
 
 from engine.errors import CueLatchError
 from engine.files import explained, write_whole
+from engine.marks import mark
 from engine.models.backbone import Backbone
 from engine.recording import FORMATS, UNKNOWN_FRAMES, open_sound, to_mono
 from engine.training.lessons import Source, piece_frames, write_piece
@@ -80,7 +80,7 @@ def _encoded(backbone: Backbone, path: Path, caption: str, store: Path) -> Sourc
     if not (os.access(path, os.R_OK) and path.is_file()):
         raise _Unusable("it cannot be opened")
     facts = path.stat()
-    key = hashlib.sha256(repr((path, facts.st_size, facts.st_mtime_ns)).encode()).hexdigest()[:20]
+    key = mark((path, facts.st_size, facts.st_mtime_ns), 20)
     source, count = Source(caption, store, key, 0), store / f"{key}.count"
     if count.exists():
         return source._replace(pieces=int(count.read_bytes()))

@@ -55,13 +55,14 @@ def vary(audio: Tensor, kinds: Tensor, force: Tensor, darkening: Tensor) -> Tens
 
     tilt, height, place, scatter = torch.randn(4, count, 1, 1, device=device)
     slope = curves.clamp(min=-30)[..., None] * darkening[:, None, None] * (0.2 * scatter).exp()
-    sweep = performed * (2 * _noise(count, 12, frames, device) + 1.2 * _noise(count, 60, frames, device))
+    sweep = performed * (2 * wander(count, 12, frames, device) + 1.2 * wander(count, 60, frames, device))
     tone = 0.4 * tilt * octaves + 1.5 * height * (-((octaves - 1 - 2 * place) ** 2)).exp()
     colour = slope * above.clamp(0, 4) + sweep[..., None] * above.clamp(-2, 3) + tone
     return stft.inverse(spectrum * ((gain[..., None] + colour) * NEPERS_PER_DB).exp()).clamp(-4, 4)
 
 
-def _noise(count: int, points: int, frames: int, device: torch.device) -> Tensor:
+def wander(count: int, points: int, frames: int, device: torch.device) -> Tensor:
+    """[count, frames] on straight lines through `points` standard normal values."""
     values = torch.randn(count, 1, points, device=device)
     return F.interpolate(values, frames, mode="linear", align_corners=True)[:, 0]
 
@@ -74,13 +75,13 @@ def _ramps(count: int, frames: int, device: torch.device) -> Tensor:
     ramps = (torch.linspace(0, 1, frames, device=device) - times[:, :-1, None]) / (
         times.diff(dim=1)[..., None] + 0.01
     )
-    uneven = 3 * _noise(count, 24, frames, device) * (torch.rand(count, 1, device=device) < 0.2)
+    uneven = 3 * wander(count, 24, frames, device) * (torch.rand(count, 1, device=device) < 0.2)
     return (values[:, :1] + (steps[..., None] * ramps.clamp(0, 1)).sum(1) + uneven).clamp(-48, 10)
 
 
 def _gestures(count: int, frames: int, device: torch.device) -> Tensor:
     """A level in dB as a voice makes it: bursts and swells with silence between."""
     pace, edge, depth, rests = torch.rand(4, count, 1, device=device)
-    wave = _noise(count, 14, frames, device).lerp(_noise(count, 70, frames, device), pace)
+    wave = wander(count, 14, frames, device).lerp(wander(count, 70, frames, device), pace)
     gate = ((wave + 1 - 1.3 * rests) * 60 * 12**edge).clamp(-90, 0)
-    return gate + (2 + 7 * depth) * wave.clamp(max=1.5) + 1.5 * _noise(count, 200, frames, device) - 3
+    return gate + (2 + 7 * depth) * wave.clamp(max=1.5) + 1.5 * wander(count, 200, frames, device) - 3

@@ -18,11 +18,16 @@ BEND_RANGE = 12  # semitones
 GAP = 0.25  # seconds between clips, which are all played in one run
 
 
+def instrument(program: int, bend_range: int) -> Events:
+    """The events that choose a program, and the semitones that its wheel spans each way."""
+    range_set = ((101, 0), (100, 0), (6, bend_range))  # RPN 0
+    controls = (Message("control_change", control=control, value=value) for control, value in range_set)
+    return [(0.0, message) for message in (Message("program_change", program=program), *controls)]
+
+
 def note_events(notes: Sequence[Note], program: int, force: float) -> Events:
     """`force` is in dB. Notes that overlap must share one tuning, since they share the wheel."""
-    events: Events = [(0.0, Message("program_change", program=program))]
-    for control, value in ((101, 0), (100, 0), (6, BEND_RANGE)):
-        events.append((0.0, Message("control_change", control=control, value=value)))
+    events = instrument(program, BEND_RANGE)
     for note in sorted(notes, key=lambda note: note.start):
         key, velocity = round(note.pitch), min(round(note.velocity * 10 ** (force / 40)), 127)
         for time, depth in ((note.start, 0.0), *note.bend):
