@@ -47,6 +47,11 @@ def wait_for(condition, seconds=60):
         time.sleep(0.02)
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
 # MIDI files. An event is (quarter note, message); at the default tempo a quarter note is half a second.
 
 
@@ -75,6 +80,17 @@ def tempo(at, bpm):
 
 def meter(at, numerator, denominator):
     return meta(at, "time_signature", numerator=numerator, denominator=denominator)
+
+
+def quarter_frames(first, seconds):
+    """MIDI timecode at 25 frames a second, from frame number `first`."""
+    events = []
+    for piece in range(round(seconds * 100)):
+        whole, frame = divmod(first + piece // 8 * 2, 25)
+        byte = (frame, whole % 60, whole // 60 % 60, whole // 3600 | 1 << 5)[piece % 8 // 2]
+        value = byte >> 4 if piece % 2 else byte & 15
+        events.append((piece / 100, mido.Message("quarter_frame", frame_type=piece % 8, frame_value=value)))
+    return events
 
 
 @pytest.fixture
@@ -205,6 +221,14 @@ class StandInRenderer:
         return np.random.default_rng(seed).uniform(-1.5, 1.5, shape).astype(np.float32)
 
 
+def render_with(renderer, monkeypatch):
+    """Commands in this process get `renderer`. Its `loads` list the model, device and adapter asked for."""
+    renderer.loads = []
+    module = SimpleNamespace(Renderer=lambda *options: renderer.loads.append(options) or renderer)
+    monkeypatch.setitem(sys.modules, "engine.render", module)
+    return renderer
+
+
 # OSC.
 
 
@@ -263,7 +287,7 @@ def serve(tmp_path_factory, monkeypatch):
         settle_bridge_options(args)
         running = everything.enter_context(ExitStack())
         with monkeypatch.context() as patch:
-            patch.setitem(sys.modules, "engine.render", SimpleNamespace(Renderer=lambda *_: renderer))
+            render_with(renderer, patch)
             summary = running.enter_context(open_bridge(args))
         port = int(re.search(r":(\d+) ", summary)[1])
         return SimpleNamespace(

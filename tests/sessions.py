@@ -152,6 +152,22 @@ def rpp_project(*lines):
     return block('REAPER_PROJECT 0.1 "7.0/test" 0', *lines) + "\n"
 
 
+# C for a quarter note and then E for one, in a source of four.
+EVENTS = "E 0 90 3c 64", "e 960 80 3c 00", "E 0 90 40 64", "E 960 80 40 00", "E 1920 b0 7b 00"
+
+
+def source(*lines, kind="MIDI"):
+    return block(f"SOURCE {kind}", "HASDATA 1 960 QN", *lines)
+
+
+def item(*lines, at=0, length=2):
+    return block("ITEM", f"POSITION {at}", f"LENGTH {length}", *lines)
+
+
+def one_note(pitch):
+    return source(f"E 0 90 {pitch:x} 64", f"E 960 80 {pitch:x} 00")
+
+
 def as_rpp(session):
     meters = {at: 65536 * denominator + numerator for at, numerator, denominator in session.meters}
     points = []

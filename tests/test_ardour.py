@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import socket
 from collections import Counter
 from itertools import count
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 import pytest
 import soundfile
 from ardour_host import RATE, Ardour, installed_version
-from conftest import StandInRenderer
+from conftest import StandInRenderer, free_port
 from pytest import approx
 from sessions import WHEEL, Clip, Track, example
 from voices import heard_span, source_span, write_voice
@@ -40,9 +39,7 @@ def host(tmp_path_factory):
     """The scripts start the bridge through `launcher`, which exists only when a test has written it."""
     ardour = Ardour(tmp_path_factory.mktemp("home"))
     ardour.mailbox, ardour.launcher = ardour.home / "boîte", ardour.home / "it's <cuelatch>"
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    places = "--mailbox", ardour.mailbox, "--takes-dir", ardour.home / "takes", "--port", port
+    places = "--mailbox", ardour.mailbox, "--takes-dir", ardour.home / "takes", "--port", free_port()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("bridge.installer._program", lambda: str(ardour.launcher))
         assert main(list(map(str, ("install", "ardour", "--path", ardour.config, *places)))) == 0

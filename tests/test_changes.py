@@ -1,15 +1,13 @@
 """What `--from` and `--loop` ask of the engine, around a stand-in renderer."""
 
 import json
-import sys
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import soundfile
-from conftest import Client, StandInRenderer, bundle, message, note, tempo
+from conftest import Client, StandInRenderer, bundle, message, note, render_with, tempo
 from pytest import approx
 
 from bridge.changes import CLOSE, RESTEER
@@ -20,11 +18,9 @@ PLAYED = note(0, 1, 60, 60) + note(1, 2, 64, 100) + note(3, 4, 67, 80)  # 2 s
 
 @pytest.fixture(autouse=True)
 def renderer(monkeypatch, tmp_path):
-    stand_in = StandInRenderer()
-    monkeypatch.setitem(sys.modules, "engine.render", SimpleNamespace(Renderer=lambda *_: stand_in))
     monkeypatch.setattr("bridge.takes.score_take", lambda path, plot: [])
     monkeypatch.chdir(tmp_path)
-    return stand_in
+    return render_with(StandInRenderer(), monkeypatch)
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from conftest import COMMAND, ROOT
+from conftest import COMMAND, ROOT, free_port
 from safetensors.torch import save_file
 from stable_audio_models import family_config, write_model
 from test_stable_audio import hub  # noqa: F401
@@ -26,11 +26,6 @@ from engine.preparation.shelf import own_folder
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="stages its fault with POSIX")
 SMALL = "stable-audio-open-small"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 @pytest.fixture(autouse=True)

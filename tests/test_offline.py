@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from conftest import COMMAND, ROOT, Client, wait_for
-from test_doctor import free_port
+from conftest import COMMAND, ROOT, Client, free_port, wait_for
 from test_stable_audio import hub  # noqa: F401
 
 from engine.errors import CueLatchError

@@ -11,11 +11,10 @@ import mido
 import numpy as np
 import pytest
 import soundfile
-from conftest import COMMAND
+from conftest import COMMAND, quarter_frames
 from pytest import approx
 from pythonosc.osc_message_builder import build_msg
 from studio import RATE, open_studio
-from test_phrases import quarter_frames
 
 SYNC = 0.04  # s; JACK's block, and a busy machine
 

@@ -5,7 +5,7 @@ from collections import deque
 import mido
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import ROOT, quarter_frames
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -19,17 +19,6 @@ from bridge.perform.sync import Sync, timecode_seconds
 from engine.recording import read_recording
 
 SKETCHES = sorted((ROOT.parent / "shared" / "sketches").glob("*.[wmfo]*"))
-
-
-def quarter_frames(first, seconds):
-    """MIDI timecode at 25 frames a second, from frame number `first`."""
-    events = []
-    for piece in range(round(seconds * 100)):
-        whole, frame = divmod(first + piece // 8 * 2, 25)
-        byte = (frame, whole % 60, whole // 60 % 60, whole // 3600 | 1 << 5)[piece % 8 // 2]
-        value = byte >> 4 if piece % 2 else byte & 15
-        events.append((piece / 100, mido.Message("quarter_frame", frame_type=piece % 8, frame_value=value)))
-    return events
 
 
 def phrases_in(levels, pause=0.8, deaf=(0, 0)):

@@ -9,6 +9,7 @@ from pythonosc.osc_message_builder import OscMessageBuilder
 
 from bridge.options import CLIENT_OPTIONS
 from bridge.osc import protocol
+from bridge.osc.packets import unpack
 from engine.errors import CueLatchError
 
 
@@ -67,7 +68,7 @@ NESTED = bundle(
 
 
 def test_bundles_unpack_in_order():
-    assert [raw.params for raw in protocol.unpack(NESTED)] == [["a", 1], ["b", 2], ["c", 3]]
+    assert [raw.params for raw in unpack(NESTED)] == [["a", 1], ["b", 2], ["c", 3]]
 
 
 @pytest.mark.parametrize(
@@ -75,16 +76,13 @@ def test_bundles_unpack_in_order():
 )
 def test_a_broken_packet_gives_no_messages_at_all(packet):
     with pytest.raises(CueLatchError, match="could not be read as OSC"):
-        protocol.unpack(packet)
+        unpack(packet)
 
 
 @given(st.integers(0, len(NESTED) - 1), st.binary(min_size=1, max_size=4))
 def test_a_corrupted_packet_is_read_or_refused_in_a_sentence(at, noise):
     try:
-        names = [
-            protocol.check(raw).name
-            for raw in protocol.unpack(NESTED[:at] + noise + NESTED[at + len(noise) :])
-        ]
+        names = [protocol.check(raw).name for raw in unpack(NESTED[:at] + noise + NESTED[at + len(noise) :])]
     except CueLatchError as error:
         assert str(error).endswith(".")
     else:

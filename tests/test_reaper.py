@@ -5,25 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
-from sessions import as_rpp, block, example, real_file, rpp_project
+from sessions import EVENTS, as_rpp, block, example, item, one_note, real_file, rpp_project, source
 
 from bridge.readers.project import read_project
 from bridge.readers.reaper import blocks
-
-# C for a quarter note and then E for one, in a source of four.
-EVENTS = "E 0 90 3c 64", "e 960 80 3c 00", "E 0 90 40 64", "E 960 80 40 00", "E 1920 b0 7b 00"
-
-
-def source(*lines, kind="MIDI"):
-    return block(f"SOURCE {kind}", "HASDATA 1 960 QN", *lines)
-
-
-def item(*lines, at=0, length=2):
-    return block("ITEM", f"POSITION {at}", f"LENGTH {length}", *lines)
-
-
-def one_note(pitch):
-    return source(f"E 0 90 {pitch:x} 64", f"E 960 80 {pitch:x} 00")
 
 
 @pytest.fixture

@@ -6,8 +6,7 @@ import soundfile
 from pytest import approx
 from reaper_project import audio_item, audio_source, new_track
 from reaper_stand_in import Reaper
-from sessions import as_rpp, block, example, real_file, rpp_project
-from test_reaper import EVENTS, item, one_note, source
+from sessions import EVENTS, as_rpp, block, example, item, one_note, real_file, rpp_project, source
 from voices import SECONDS, heard_span, source_span, write_voice
 
 PROMPT = 'dog\'s "woof", (far `off` 雨 %s'

@@ -10,11 +10,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import soundfile
-from conftest import ROOT, Client, StandInRenderer, bundle, message, note
+from clients import TcpClient
+from conftest import ROOT, Client, StandInRenderer, bundle, message, note, render_with
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
-from test_transports import TcpClient
 
 from bridge.osc import link
 from bridge.osc.protocol import reply
@@ -47,16 +47,9 @@ def sketch(tmp_path_factory):
 
 @pytest.fixture
 def renderer(monkeypatch, tmp_path):
-    stand_in = StandInRenderer()
-
-    def load(*arguments):
-        stand_in.arguments = arguments
-        return stand_in
-
-    monkeypatch.setitem(sys.modules, "engine.render", SimpleNamespace(Renderer=load))
     monkeypatch.setattr("engine.meters.measure", lambda *_: [])
     monkeypatch.chdir(tmp_path)
-    return stand_in
+    return render_with(StandInRenderer(), monkeypatch)
 
 
 @pytest.mark.parametrize(
@@ -195,7 +188,7 @@ def test_a_take_keeps_its_recordings_and_its_record_makes_the_cue_again(cuelatch
     words = [word for name, value in SETTINGS.items() for word in (f"--{name}", value)]
     words += ["--sketch", sketch, "--timbre", sketch, "--sketch-keeps-pitch", "--brightness", "0:500,2:900"]
     assert cuelatch("render", "dog", *words, "--adapter", "my.safetensors", "-o", "dog.wav").code == 0
-    assert renderer.arguments == (None, None, str(Path("my.safetensors").absolute()))
+    assert renderer.loads[-1] == (None, None, str(Path("my.safetensors").absolute()))
     assert Path("dog.sketch.wav").read_text() == "the user's own"
     check_cue(renderer.cues[0], Path("dog-2.wav"))
     soundfile.write("dog-2.timbre.wav", -voice(), RATE)

@@ -3,15 +3,13 @@
 import errno
 import json
 import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import soundfile
-from conftest import StandInRenderer
+from conftest import StandInRenderer, render_with
 from sessions import example
 
 from bridge.lanes import Request
@@ -24,10 +22,8 @@ SHORT = ("--seconds", 0.25)
 
 @pytest.fixture(autouse=True)
 def renderer(monkeypatch, tmp_path):
-    stand_in = StandInRenderer()
-    monkeypatch.setitem(sys.modules, "engine.render", SimpleNamespace(Renderer=lambda *_: stand_in))
     monkeypatch.chdir(tmp_path)
-    return stand_in
+    return render_with(StandInRenderer(), monkeypatch)
 
 
 def files():

@@ -3,10 +3,9 @@
 import json
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
-from conftest import StandInRenderer
+from conftest import StandInRenderer, render_with
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -28,15 +27,8 @@ def file(tmp_path, monkeypatch):
 @pytest.fixture
 def loaded(monkeypatch):
     """The model, device and adapter that the engine is asked for."""
-    asked = []
-
-    def load(*options):
-        asked.append(options)
-        return StandInRenderer()
-
-    monkeypatch.setitem(sys.modules, "engine.render", SimpleNamespace(Renderer=load))
     monkeypatch.setattr("bridge.takes.score_take", lambda *_: [])
-    return asked
+    return render_with(StandInRenderer(), monkeypatch).loads
 
 
 @pytest.mark.parametrize(

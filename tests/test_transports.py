@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from clients import TcpClient, cue, framed
-from conftest import Client, StandInRenderer, bundle, message, wait_for
+from conftest import Client, StandInRenderer, bundle, free_port, message, wait_for
 from pythonosc.osc_message import OscMessage
 
 from engine.errors import CueLatchError
@@ -90,8 +90,7 @@ def test_stale_and_abandoned_mail_is_cleared_and_nothing_else(serve, connect, tm
 
 @pytest.mark.parametrize("fault", [None, "Prepare the model."])
 def test_a_cue_waits_for_the_model_or_hears_why_it_did_not_load(serve, connect, fault):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
 
     class Slow(StandInRenderer):
         def warm_up(self):
