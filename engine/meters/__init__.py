@@ -1,4 +1,4 @@
-"""Meters that say how well decoded audio follows a cue. None shares a method with a head's teacher."""
+"""Meters that say how well decoded audio follows a cue. None shares code with a head's teacher."""
 
 from __future__ import annotations
 

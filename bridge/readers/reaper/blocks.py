@@ -1,4 +1,8 @@
-"""The text of an .rpp file as nested blocks. Lines are split only when asked for: most are plug-in state."""
+"""The text of an .rpp file as nested blocks. Lines are split only when asked for: most are plug-in state.
+
+The libraries do not suit: rpp 0.5 reads MIDI-heavy projects at 2 to 3 MB/s, and rppxml 0.1.4 guesses each
+word's type, so that the hex byte 90 comes back as ninety and a track named 007 as 7.
+"""
 
 from __future__ import annotations
 
