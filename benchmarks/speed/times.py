@@ -91,7 +91,7 @@ def _cuelatch(job: Job, rows: Sequence[Row]) -> dict[str, Cost]:
     sides.prepare_at_random(job.folder, job.steps)
     gc.collect()
     side = sides.cuelatch(job.folder, Renderer(str(job.folder), str(job.device)))
-    costs = {}
+    costs: dict[str, Cost] = {}
     for switch, remark in [("0", ""), ("1", ", graphs")][: 2 if job.device.type == "cuda" else 1]:
         os.environ[graphs.SWITCH] = switch
         costs |= {f"{row}{remark}": _best(job, side, row) for row in rows}

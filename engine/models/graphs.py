@@ -48,7 +48,7 @@ class Adapter(Protocol):
     def applied(self, added: Tensor) -> AbstractContextManager[None]: ...
 
 
-_graphs: weakref.WeakKeyDictionary[Model, OrderedDict[Hashable, _Graph | None]] = weakref.WeakKeyDictionary()
+_graphs: weakref.WeakKeyDictionary[Model, OrderedDict[object, _Graph | None]] = weakref.WeakKeyDictionary()
 
 
 def is_on(device: torch.device) -> bool:
