@@ -1,3 +1,4 @@
+import hashlib
 import json
 import re
 import shutil
@@ -7,6 +8,7 @@ import sys
 import threading
 import time
 from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -296,6 +298,51 @@ def serve(tmp_path_factory, monkeypatch):
 
     with ExitStack() as everything:
         yield start
+
+
+# The model hub.
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """Serves `files`, by repository and name, or else answers everything with `refusal`."""
+    state = SimpleNamespace(files={}, refusal=None, requests=[])
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            state.requests.append(self.path)
+            path = state.files.get(self.path[1:].replace("/resolve/main", ""))
+            body = path.read_bytes() if path else b""
+            status, code = state.refusal or ((200, "") if path else (404, "EntryNotFound"))
+            self.send_response(status)
+            self.send_header("X-Error-Code", code)
+            self.send_header("X-Repo-Commit", "a" * 40)
+            self.send_header("ETag", hashlib.sha256(body).hexdigest())
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            return body
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+        def log_message(self, *words):
+            pass
+
+    def offer(repository, folder):
+        files = (path for path in folder.rglob("*") if path.is_file())
+        state.files |= {f"{repository}/{path.relative_to(folder).as_posix()}": path for path in files}
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    state.offer, state.address = offer, f"http://127.0.0.1:{server.server_port}"
+    state.stop = lambda: (server.shutdown(), server.server_close())
+    template = state.address + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", state.address)
+    monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    yield state
+    state.stop()
 
 
 # Lua.

@@ -15,7 +15,6 @@ import torch
 from conftest import COMMAND, ROOT, free_port
 from safetensors.torch import save_file
 from stable_audio_models import family_config, write_model
-from test_stable_audio import hub  # noqa: F401
 
 from engine.models.builtin import text
 from engine.models.builtin.files import SHIPPED
@@ -98,7 +97,7 @@ def fine_tune(tmp_path):
 
 
 @pytest.fixture
-def stand_in(hub):  # noqa: F811
+def stand_in(hub):
     """The hub, with an empty cache and the text encoder on offer."""
     for name in (text.NETWORK, text.TOKENIZER):
         hub.files[f"{text.REPOSITORY}/resolve/{text.REVISION}/{name}"] = ROOT / "LICENSE"

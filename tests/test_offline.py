@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 import torch
 from conftest import COMMAND, ROOT, Client, free_port, wait_for
-from test_stable_audio import hub  # noqa: F401
 
 from engine.errors import CueLatchError
 from engine.models.builtin import text
@@ -83,7 +82,7 @@ def test_the_guard_notices_a_request(offline, tmp_path):
     assert set((tmp_path / "attempts").read_text().split()) == {"hub.invalid"}
 
 
-def test_a_download_outlives_a_new_commit_on_the_hub(hub, tmp_path):  # noqa: F811
+def test_a_download_outlives_a_new_commit_on_the_hub(hub, tmp_path):
     names = ("config.json", "tokenizer.json")
     hub.files |= {f"a/b/{name}": ROOT / "LICENSE" for name in names}
     snapshot = fetch("a/b", names[0]).parent
@@ -98,7 +97,7 @@ def test_a_download_outlives_a_new_commit_on_the_hub(hub, tmp_path):  # noqa: F8
     assert {path.name for path in fetch_folder("a/b", "", names, ()).iterdir()} == set(names)
 
 
-def test_a_text_encoder_that_cannot_be_saved_is_not_blamed_on_the_network(hub, tmp_path):  # noqa: F811
+def test_a_text_encoder_that_cannot_be_saved_is_not_blamed_on_the_network(hub, tmp_path):
     hub.files[f"{text.REPOSITORY}/resolve/{text.REVISION}/{text.NETWORK}"] = ROOT / "LICENSE"
     (tmp_path / "cache").touch()
     with pytest.raises(CueLatchError, match=r"cannot be saved.*HF_HOME"):
