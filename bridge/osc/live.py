@@ -151,7 +151,7 @@ def _fresh(sent: Sent) -> Translation:
     request = read_open_cue(sent.cue, {**sent.options, "follow": others})
     if sent.markers:
         sent.settings["sketch-start"], sent.settings["sketch-rate"] = steady_play(sent.cue, sent.markers)
-    cue = request.cue
+    cue, sent.settings["start"] = request.cue, request.position or 0.0
     return Translation(cue.seconds, _held(cue), {**cue.follow, **sounds}, request.notices)
 
 

@@ -35,7 +35,7 @@ def _triangles(centres: Tensor, bins: Tensor) -> Tensor:
 
 
 def _power(spectrum: Tensor) -> Tensor:
-    return spectrum.real.square() + spectrum.imag.square()
+    return torch.addcmul(spectrum.real.square(), spectrum.imag, spectrum.imag)
 
 
 class Stft(nn.Module):
@@ -56,14 +56,15 @@ class Stft(nn.Module):
 
     def inverse(self, spectrum: Tensor) -> Tensor:
         # torch.istft checks its window on the host, which would stall a GPU at every call.
-        frames = torch.fft.irfft(spectrum, self.size) * self.window
-        return self._overlap(frames) / self._overlap(self.window.square().expand(1, *frames.shape[1:]))
+        frames = torch.fft.irfft(spectrum, self.size)
+        return self._overlap(frames) / self._overlap(self.window.expand(1, *frames.shape[1:]))
 
     def _overlap(self, frames: Tensor) -> Tensor:
+        """Windowed, and added up."""
         count, parts = frames.shape[1], self.size // self.hop
         total = frames.new_zeros(len(frames), count + parts, self.hop)
         for index, part in enumerate(frames.split(self.hop, dim=2)):
-            total[:, index : index + count] += part
+            total[:, index : index + count].addcmul_(part, self.window.view(parts, -1)[index])
         return total[:, parts // 2 : parts // 2 + count].flatten(1)
 
 
@@ -113,7 +114,8 @@ class Spectra(nn.Module):
                 break
             for step in range(PHASE_STEPS):  # Griffin and Lim's projection
                 spectrum = self.fine(self.fine.inverse(spectrum.detach()) if step else audio.detach())
-                spectrum = spectrum * (wanted * (_power(spectrum) + 1e-24).rsqrt())
+                gain = wanted * _power(spectrum).add_(1e-24).rsqrt_()
+                spectrum = torch.complex(spectrum.real * gain, spectrum.imag * gain)
         return audio
 
     def _envelopes(self, quick: Tensor) -> Tensor:
@@ -144,15 +146,13 @@ def _partial_phases(log_amplitude: Tensor, start: Tensor) -> Tensor:
     for _ in range(2):
         peak = peak.gather(2, peak)
     offset = (0.5 * (left - right) / (left + right - 2 * log_amplitude).clamp(max=-1e-3)).clamp(-0.5, 0.5)
-    turn = ((bins + offset) * (2 * math.pi * HOP / FINE_WINDOW)).gather(2, peak) % (2 * math.pi)
+    turn = ((bins + offset) * (HOP / FINE_WINDOW)).gather(2, peak).frac()  # in cycles
 
     # phase[t, k] = phase[t - 1, peak[t, k]] + turn[t, k], solved for all t by doubling.
     span = 1
     while span < peak.shape[1]:
         later = peak[:, span:]
-        turn = torch.cat([turn[:, :span], turn[:, span:] + turn[:, :-span].gather(2, later)], 1) % (
-            2 * math.pi
-        )
-        peak = torch.cat([peak[:, :span], peak[:, :-span].gather(2, later)], 1)
+        turn[:, span:] += turn[:, :-span].gather(2, later)
+        later.copy_(peak[:, :-span].gather(2, later))
         span *= 2
-    return turn + start.angle().expand_as(turn).gather(2, peak) + math.pi * (bins % 2)
+    return 2 * math.pi * turn.frac() + start.angle().expand_as(turn).gather(2, peak) + math.pi * (bins % 2)
