@@ -16,10 +16,11 @@ from engine.preparation.trials import Take, Trials, quality_lost, ticker, trial_
 from engine.sampling.recipes import Recipe
 
 ECONOMIES: tuple[dict[str, Any], ...] = (
-    {"listens": (0.9,)},
-    {"contrast": 0.55},
+    {"listens": (0.7,)},
+    {"contrast": (0.0, 0.95)},
+    {"contrast": (0.3, 0.95)},
+    {"contrast": (0.45, 0.95)},
     {"iterations": 1},
-    {"contrast": 0.7},
 )
 WORSE = 1.15  # the most that an error with its goal added may grow, and the miss of starts likewise
 

@@ -47,7 +47,7 @@ class Recipe:
     terms: dict[str, Term] = field(default_factory=dict)  # by distance; one that is missing does not steer
     rough: dict[str, Rough] = field(default_factory=dict)  # by control
     adapted: tuple[str, ...] = ()  # the lanes that an adapter is told of, beside those that it always is
-    contrast: float = 0.0  # CFG runs only while the latent is noisier than this, from 0 to 1
+    contrast: tuple[float, float] = (0.0, 1.0)  # the least and the most noisiness at which CFG runs
     dynamics: float = 1.0  # the scale of the adapter's signals against the text alone
 
     @classmethod
@@ -60,7 +60,7 @@ class Recipe:
                 **fields,
                 "terms": terms,
                 "rough": rough,
-                **{name: tuple(fields[name]) for name in ("listens", "adapted")},
+                **{name: tuple(fields[name]) for name in ("listens", "contrast", "adapted")},
             }
         )
 

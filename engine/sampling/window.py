@@ -138,12 +138,13 @@ class Window:
             return prompted(backbone, [cue.prompt] * takes, cue.avoid, scale, self.seconds, self.frames, told)
 
         strong = scaled(text_scale(backbone, recipe, cue), told)
-        if not recipe.contrast:
+        low, high = recipe.contrast
+        if (low, high) == (0, 1):
             return strong
-        # A scale under 1 holds something back, which the late steps must not let in.
+        # A scale under 1 holds something back, which the other steps must not let in.
         steps = [(signals, min(scale, 1.0)) for signals, scale in told.steps] if told else []
         plain = scaled(min(text_scale(backbone, recipe, cue), 1.0), told and told._replace(steps=steps))
-        return lambda latent, t: (strong if noisiness(backbone, t) > recipe.contrast else plain)(latent, t)
+        return lambda latent, t: (strong if low <= noisiness(backbone, t) <= high else plain)(latent, t)
 
     def _first_guess(self, expected: Callable[[], Tensor], given: Given | None) -> Tensor:
         """What sampling starts from. A frame that is freer than the rough start turns toward that sound."""
