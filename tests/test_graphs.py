@@ -12,10 +12,12 @@ from stable_audio_models import write_model
 from stable_audio_parity_runs import noise
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from engine.cue import Cue, Note
 from engine.models import graphs
 from engine.models.backbone import Estimate
 from engine.models.catalogue import load_backbone
 from engine.palette.adapter import Adapter
+from engine.render import Renderer
 
 NEEDS_LIBRARY = pytest.mark.skipif(
     not util.find_spec("stable_audio_tools"), reason="needs stable-audio-tools"
@@ -85,9 +87,11 @@ class Toy:
         return graphs.denoiser(self, conditioning)(torch.ones(1, frames, 1, device=self.device), 0.5)
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=NEEDS_LIBRARY) for name in ("v", "sa3-medium")])
+@pytest.mark.parametrize(
+    "name", ["built-in", *(pytest.param(name, marks=NEEDS_LIBRARY) for name in ("v", "sa3-medium"))]
+)
 def test_replays_follow_the_latent_the_time_the_text_and_the_adapter(rig, folders, name):
-    model = load_backbone(folders(name), rig.device)
+    model = load_backbone(name if name == "built-in" else folders(name), rig.device)
     adapter = Adapter(model.sockets)
     for seed, parameter in enumerate(adapter.parameters()):
         parameter.data = 0.05 * noise(*parameter.shape, seed=seed)[0]
@@ -105,6 +109,15 @@ def test_replays_follow_the_latent_the_time_the_text_and_the_adapter(rig, folder
     assert rig.replays == 10
     torch.testing.assert_close(replayed, plain)
     assert len({float(one.clean.sum()) for one in plain}) == 10
+
+
+def test_takes_are_the_same_with_graphs(rig, monkeypatch):
+    renderer = Renderer("built-in", rig.device.type)
+    cues = [Cue("flute", 1.0, notes=(Note(0, 1, pitch),), follow={"notes": 1.0}) for pitch in (60, 67)]
+    replayed = [renderer.render(cue).takes[0].audio for cue in cues]
+    assert rig.captures == 1 < rig.replays
+    monkeypatch.setattr(graphs, "is_on", lambda device: False)
+    torch.testing.assert_close(replayed, [renderer.render(cue).takes[0].audio for cue in cues])
 
 
 def test_only_the_latest_graphs_are_kept_and_none_for_a_large_batch(rig):

@@ -89,6 +89,12 @@ class Backbone(Protocol):
     def denoise(self, latent: Tensor, t: float, conditioning: Any) -> Estimate:
         """Gradients pass through it, to `clean`, `noise` and `hidden`."""
 
+    def predict(self, latent: Tensor, times: Tensor, conditioning: Any) -> tuple[Tensor, Tensor]:
+        """The half of `denoise` that graphs replay: output and hidden state. `times` is `t` for each row."""
+
+    def estimate(self, latent: Tensor, t: float, output: Tensor, hidden: Tensor) -> Estimate:
+        """The other half."""
+
     def check(self) -> None:
         """Prove on the real weights what tests cannot, or raise a CueLatchError."""
 

@@ -19,7 +19,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
-from engine.models.backbone import Estimate
+from engine.models.backbone import Backbone, Estimate
 
 SWITCH = "CUELATCH_CUDA_GRAPHS"
 MOST_GRAPHS = 4  # of a model; each keeps the memory of one step
@@ -29,26 +29,11 @@ SYNCS = {"item", "tolist", "numpy", "nonzero", "__bool__", "__float__", "__int__
 Prediction = tuple[Tensor, Tensor]
 
 
-class Model(Protocol):
-    """A Backbone whose `denoise` is `estimate` after `predict`. A graph would freeze a float time."""
-
-    device: torch.device
-
-    def __hash__(self) -> int: ...
-
-    def denoise(self, latent: Tensor, t: float, conditioning: Any) -> Estimate: ...
-
-    def predict(self, latent: Tensor, times: Tensor, conditioning: Any) -> Prediction:
-        """The network's output and its hidden state. `times` is [batch]."""
-
-    def estimate(self, latent: Tensor, t: float, output: Tensor, hidden: Tensor) -> Estimate: ...
-
-
 class Adapter(Protocol):
     def applied(self, added: Tensor) -> AbstractContextManager[None]: ...
 
 
-_graphs: weakref.WeakKeyDictionary[Model, OrderedDict[object, _Graph | None]] = weakref.WeakKeyDictionary()
+_graphs: weakref.WeakKeyDictionary[Backbone, OrderedDict[object, _Graph | None]] = weakref.WeakKeyDictionary()
 
 
 def is_on(device: torch.device) -> bool:
@@ -56,7 +41,7 @@ def is_on(device: torch.device) -> bool:
 
 
 def denoiser(
-    model: Model, conditioning: Any, adapter: Adapter | None = None, added: Tensor | None = None
+    model: Backbone, conditioning: Any, adapter: Adapter | None = None, added: Tensor | None = None
 ) -> Callable[[Tensor, float], Estimate]:
     """`model.denoise` with this conditioning, and with the adapter applied to add `added`."""
 

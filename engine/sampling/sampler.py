@@ -8,15 +8,15 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Container, Sequence
-from contextlib import nullcontext
-from functools import partial, reduce
+from functools import reduce
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from engine.models.backbone import Backbone, Estimate, randn
+from engine.models.graphs import denoiser
 from engine.palette.adapter import Adapter
 
 Denoiser = Callable[[Tensor, float], Estimate]
@@ -66,19 +66,18 @@ def prompted(
     scales = [1.0, scale, *(own for _, own in (told.steps[1:] if told else ())), 0.0]
     weights = {index: a - b for index, (a, b) in enumerate(pairwise(scales)) if a != b}
     texts = [text for index in weights for text in (prompts if index else [avoid] * count)]
-    conditioning = backbone.condition(texts, seconds, frames)
-    applied: Callable[[], Any] = nullcontext
+    adapter = added = None
     if told:
         signals = torch.cat([told.steps[max(index - 1, 0)][0] for index in weights])
-        applied = partial(told.adapter.applied, told.adapter.project(signals).repeat_interleave(count, 0))
+        adapter, added = told.adapter, told.adapter.project(signals).repeat_interleave(count, 0)
+    step = denoiser(backbone, backbone.condition(texts, seconds, frames), adapter, added)
 
     def mixed(branches: Tensor) -> Tensor:
         parts = zip(branches.split(count), weights.values(), strict=True)
         return reduce(torch.add, (branch * weight for branch, weight in parts))
 
     def denoise(latent: Tensor, t: float) -> Estimate:
-        with applied():
-            clean, noise, _, hidden = backbone.denoise(latent.repeat(len(weights), 1, 1), t, conditioning)
+        clean, noise, _, hidden = step(latent.repeat(len(weights), 1, 1), t)
         return Estimate(mixed(clean), mixed(noise), hidden=None if hidden is None else hidden[-count:])
 
     return denoise

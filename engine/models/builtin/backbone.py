@@ -92,7 +92,13 @@ class BuiltIn:
         return self.transformer.style(torch.stack(embeddings).to(self.device))
 
     def denoise(self, latent: Tensor, t: float, conditioning: Tensor) -> Estimate:
-        return v_estimate(latent, t, *self.transformer(latent, latent.new_full((1,), t), conditioning))
+        return v_estimate(latent, t, *self.predict(latent, latent.new_full((1,), t), conditioning))
+
+    def predict(self, latent: Tensor, times: Tensor, conditioning: Tensor) -> tuple[Tensor, Tensor]:
+        return self.transformer(latent, times[:1], conditioning)
+
+    def estimate(self, latent: Tensor, t: float, output: Tensor, hidden: Tensor) -> Estimate:
+        return v_estimate(latent, t, output, hidden)
 
     def check(self) -> None:
         """It stands on no other library, so the tests leave nothing to prove."""
