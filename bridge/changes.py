@@ -66,10 +66,10 @@ def changed_request(
     request = inherited(origin, prompt, seconds, found, asked, options, keeps_seed=not anew)
     cue = request.cue
     if redo:
-        if cue.loop and not (old and old.loop and _is_whole(origin, cue)):
+        if cue.loop and not (_is_whole_loop(origin) and _is_whole(origin, cue)):
             raise CueLatchError(f"Make a loop of {origin.name} first, and then redo a part of that.")
         return _from_audio(request, origin, vary, redo)
-    if longer and vary is None and not cue.loop:
+    if longer and vary is None and (not cue.loop or _is_whole_loop(origin)):
         return _extended(request, origin, origin.seconds)
     if anew:
         return _from_audio(request, origin, CLOSE if vary is None else vary)
@@ -78,6 +78,10 @@ def changed_request(
 
 def _is_whole(origin: Origin, cue: Cue) -> bool:
     return bool(origin.cue and not origin.start and abs(cue.seconds - origin.cue.seconds) <= SLACK)
+
+
+def _is_whole_loop(origin: Origin) -> bool:
+    return bool(origin.cue and origin.cue.loop and origin.seconds == origin.cue.seconds and not origin.start)
 
 
 def _again(request: Request, origin: Origin, seeded: bool) -> Request:
@@ -93,7 +97,7 @@ def _again(request: Request, origin: Origin, seeded: bool) -> Request:
             return _extended(request, origin, _sound(origin).seconds)
         return _from_audio(request, origin, 0.0)
 
-    if not (old and record and whole) or (old.source and not same):
+    if not (old and record and whole) or origin.lost or (old.source and not same):
         return from_audio()
     if same and origin.sound and record.get("count") != 1 and record.get("device") != "cpu" and not seeded:
         return from_audio()  # a GPU rounds a take by what else is in its batch
@@ -104,13 +108,19 @@ def _again(request: Request, origin: Origin, seeded: bool) -> Request:
 
 def _extended(request: Request, origin: Origin, kept: float) -> Request:
     end = request.cue.seconds + request.cue.tail
-    return _from_audio(request, origin, None, (max(kept - RETOUCH, 0), end), kept)
+    longer = _from_audio(request, origin, None, (max(kept - RETOUCH, 0), end), kept)
+    if not (longer.cue.loop and longer.cue.source):
+        return longer
+    # It ends as the original did, since that is what leads into its start.
+    return replace(longer, cue=replace(longer.cue, source=longer.cue.source.ending_at(end)))
 
 
 def _timing_of(sound: Recording, asked: Lanes) -> Lanes:
     """A recording has no lanes, so it gives its own: its level, and its attacks and tune as a sketch."""
     from engine.tracing import level_lane, mono_sketch
 
+    if not sound.audio.any():
+        raise CueLatchError(f"{sound.name} is silent there, so there is nothing to restyle.")
     return replace(asked, volume=asked.volume or level_lane(sound), sketch=mono_sketch(sound))
 
 

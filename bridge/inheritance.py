@@ -32,15 +32,14 @@ def inherited(
         form = {"rate": origin.sound.rate, "channels": origin.sound.audio.shape[1]}
         return make_request(prompt, seconds, found, asked, form | given)
     settings = {name: getattr(old, name) for name in (*STEERING, *OUTPUT, *["seed"] * keeps_seed)}
-    settings["loop"] = old.loop and not origin.start and seconds == old.seconds
+    settings["loop"] = old.loop and not origin.start and seconds >= old.seconds == origin.seconds
     if given.get("loop"):
         del settings["tail"]
-    if origin.record and isinstance(position := origin.record.get("position"), (int, float)):
-        settings["start"] = position + origin.start
+    settings["start"] = origin.position
     settings |= given
 
     before = carried(origin, seconds)
-    drawn = () if _is_played(before.volume) else before.volume
+    drawn = () if _is_played(old.volume) else before.volume
     tapped = found.notes and before.hits == tuple(sorted({note.start for note in before.notes}))
     found = Lanes(
         volume=found.volume or before.volume,
@@ -72,7 +71,8 @@ def inherited(
     if repeats and seconds > origin.seconds + CLOSE:
         notice = f"Past {origin.seconds:g} s the original's lanes repeat: {', '.join(repeats)}."
         request = replace(request, notices=(*request.notices, notice))
-    return request
+    lost = [f"The {x} of {origin.name} is missing, so it is not followed." for x in origin.lost if x in LANES]
+    return replace(request, notices=(*request.notices, *lost))
 
 
 def carried(origin: Origin, seconds: float) -> Lanes:
@@ -87,7 +87,9 @@ def carried(origin: Origin, seconds: float) -> Lanes:
         beats = running_on(rows.beats, kept)
         period = max(beats[-1] - beats[0], kept) if len(beats) > 1 else kept  # whole beats
         if old.follow.keys() & {"notes", "hits", "sketch"}:
-            rows = replace(rows.excerpt(0, seconds, period), beats=rows.beats)
+            again = rows.excerpt(0, seconds, period)
+            volume = again.volume if _is_played(old.volume) else rows.volume
+            rows = replace(rows, notes=again.notes, hits=again.hits, volume=volume)
         rows = replace(rows, beats=tuple(t for t in running_on(rows.beats, seconds) if t < seconds - CLOSE))
     if sketch:
         sketch = sketch.excerpt(start, min(kept, seconds), period or seconds, seconds)

@@ -107,7 +107,7 @@ def _check_whole_beats(beats: Sequence[float], seconds: float) -> None:
     if not min(beside) - leeway <= join <= max(beside) + leeway:
         raise CueLatchError(
             f"A loop on the grid must last whole beats, and {seconds:g} s would stumble at the join; "
-            f"select whole bars, or {seconds + paces[-1] - join:.4f} s."
+            f"at the grid's tempo, {seconds + paces[-1] - join:.4f} s would fit."
         )
 
 

@@ -14,6 +14,7 @@ from engine.errors import CueLatchError
 from engine.settings import at_home
 
 BPM_RANGE = (1, 1000)
+INHERITED = ("loop", "raw")  # switches that --from may turn on, and so need a way off
 SWITCHES = {"1": True, "true": True, "on": True, "0": False, "false": False, "off": False}
 
 
@@ -51,7 +52,10 @@ def _follow(text: str) -> dict[str, float]:
 
 def _part(text: str) -> tuple[float, float]:
     start, end = re.split(r"(?<![eE])[-\N{EN DASH}]", text)
-    return float(start), float(end)
+    first, last = (float(x.strip().removesuffix("s").replace(",", ".")) for x in (start, end))
+    if last < first:
+        raise CueLatchError(f"The part to redo, {text}, ends before it starts.")
+    return first, last
 
 
 @dataclass(frozen=True)
@@ -170,7 +174,12 @@ def add_options(parser: argparse._ActionsContainer, options: Iterable[Option]) -
         if option.shape:
             parser.add_argument(f"--{option.name}", type=option.parse, metavar=option.shape, help=option.help)
         else:
-            parser.add_argument(f"--{option.name}", action="store_true", default=None, help=option.help)
+            parser.add_argument(
+                f"--{option.name}",
+                action=argparse.BooleanOptionalAction if option.name in INHERITED else "store_true",
+                default=None,
+                help=option.help,
+            )
 
 
 def add_model_options(parser: argparse._ActionsContainer) -> None:

@@ -36,8 +36,21 @@ class Origin:
         if not self.record:
             return None
         with sound_record(self.name):
-            sounds = {name: self.kept[name] for name in SOUNDS if self.record["cue"][name]}
-            return Cue.from_dict({**self.record["cue"], **sounds, "seed": self.record["seed"], "takes": 1})
+            sounds = {name: self.kept.get(name) for name in SOUNDS}
+            follow = {lane: x for lane, x in self.record["cue"]["follow"].items() if lane not in self.lost}
+            own = {"seed": self.record["seed"], "takes": 1, "follow": follow}
+            return Cue.from_dict({**self.record["cue"], **sounds, **own})
+
+    @property
+    def lost(self) -> list[str]:
+        """The recordings that its record names, and that no longer lie beside it."""
+        return [name for name in SOUNDS if self.record and self.record["cue"][name] and name not in self.kept]
+
+    @property
+    def position(self) -> float | None:
+        """On the timeline."""
+        own = self.record.get("position") if self.record else None
+        return own + self.start if isinstance(own, (int, float)) else None
 
     @property
     def seconds(self) -> float:
@@ -80,5 +93,14 @@ def read_origin(options: Mapping[str, Any], seconds: float | None) -> Origin | N
         check_seconds(length)
         check_range("The tail", tail := options.get("tail") or MAX_TAIL * bool(record), 0, MAX_TAIL, " s")
         length += tail
-    sound = read_source(take if record else path, start, length) if take.exists() or not record else None
+    if record and not take.exists():
+        return Origin(take.name, None, record, kept, start, trim)
+    keeps = options.get("vary") is None or options.get("redo")  # some of its samples, as they are
+    sound, whole = read_source(take if record else path, start, length, exactly=bool(keeps))
+    with sound_record(take.name):
+        if record and abs(whole - (rendered := record["cue"]["seconds"] + record["cue"]["tail"])) > SLACK:
+            raise CueLatchError(
+                f"{take.name} lasts {whole:g} s and was rendered with {rendered:g} s, so its lanes no longer "
+                f"fit; move {record_path(take).name} away to use it as a plain recording."
+            )
     return Origin(take.name, sound, record, kept, start, trim)

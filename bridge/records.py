@@ -26,12 +26,11 @@ def cue_fields(cue: Cue) -> dict[str, Any]:
 
 
 def kept_sounds(take: Path, record: Mapping[str, Any]) -> dict[str, Recording]:
-    """The recordings that lie beside a take."""
+    """Those of a take's recordings that lie beside it."""
     sounds = {}
     for name in SOUNDS:
-        if facts := record["cue"][name]:
-            path = recording_path(take, name)
-            kept = read_recording(path) if name in RECORDINGS else read_source(path, 0, facts["seconds"])
+        if (facts := record["cue"][name]) and (path := recording_path(take, name)).exists():
+            kept = read_recording(path) if name in RECORDINGS else read_source(path, 0, facts["seconds"])[0]
             sounds[name] = Recording(kept.audio, kept.rate, facts["name"], facts["detune"])
             if sounds[name].digest != facts["digest"]:
                 raise CueLatchError(f"{kept.name} has been changed since the take was made.")
@@ -39,7 +38,10 @@ def kept_sounds(take: Path, record: Mapping[str, Any]) -> dict[str, Recording]:
 
 
 def recorded_cue(take: Path, record: Mapping[str, Any]) -> Cue:
-    return Cue.from_dict({**record["cue"], **kept_sounds(take, record)})
+    sounds = kept_sounds(take, record)
+    if lost := [name for name in SOUNDS if record["cue"][name] and name not in sounds]:
+        raise CueLatchError(f"{recording_path(take, lost[0]).name} is missing.")
+    return Cue.from_dict({**record["cue"], **sounds})
 
 
 def parse_record(data: bytes, name: str) -> dict[str, Any] | None:

@@ -134,11 +134,14 @@ def _from_file(prompt: str, args: argparse.Namespace, asked: Lanes) -> Request:
     track = _read_track(args)
     source = (args.midi or args.project).name
     notices = []
-    if saved := _saved_span(args, track):
+    start, length = _span(args, track.timeline)
+    origin = read_origin(vars(args), length)
+    if origin and origin.record and args.start is None and not args.bars:
+        start = origin.position or 0.0
+    elif saved := _saved_span(args, track):
         _check_length("The saved time selection", saved[1])
         notices.append(f"This is the saved time selection, from {saved[0]:g} to {sum(saved):g} s.")
-    start, length = saved or _span(args, track.timeline)
-    origin = read_origin(vars(args), length)
+        start, length = saved
     length = length or (origin.seconds if origin else None)
     asked = asked.with_sounds(read_sounds(vars(args), length))
     seconds = length or (asked.sketch.seconds if asked.sketch else _track_length(args, track, start, asked))

@@ -12,6 +12,9 @@ from engine.finish import finish
 from engine.sampling.takes import JOIN, Plan
 from engine.splice import splice
 
+BRIEF = 0.003  # seconds of a join that must not blunt a new attack, or let an old one through
+DIFFERENT_DB = 10.0
+
 
 def deliver(audio: np.ndarray, first: int, plan: Plan, usual_error: float) -> np.ndarray:
     """`audio` is [samples, channels], and starts at the frame `first`."""
@@ -46,13 +49,23 @@ def _let_in(new: np.ndarray, cue: Cue, join: int) -> np.ndarray:
     if end >= len(take) - 1 and not cue.loop:
         end = len(take)
     join = min(join, (end - start) // 2)
-    opening, closing = slice(start, start + join), slice(end - join, end)
+    struck = any(
+        0 <= time - cue.redo[0] + 0.002 < JOIN for time in (*cue.hits, *(n.start for n in cue.notes))
+    )
+    brief = struck or _differ(take[start : start + join], new[start : start + join])
+    opening = slice(start, start + (min(round(BRIEF * cue.rate), join) if brief else join))
+    closing = slice(end - join, end)
     if start or cue.loop:
         new[opening] = _spliced(take[opening], new[opening])
     if end < len(take) or cue.loop:
         new[closing] = _spliced(new[closing], take[closing])
     take[start:end] = new[start:end]
     return take
+
+
+def _differ(first: np.ndarray, second: np.ndarray) -> bool:
+    powers = [[np.square(part).mean() + 1e-12 for part in np.array_split(one, 3)] for one in (first, second)]
+    return bool(np.abs(10 * np.log10(np.divide(*powers))).max() > DIFFERENT_DB)
 
 
 def _converted(audio: np.ndarray, rate: float, cue: Cue) -> np.ndarray:

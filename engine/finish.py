@@ -18,6 +18,7 @@ BLOCK = 2**18  # samples whose gain is worked out at once
 GLIDE = 0.005  # seconds that a jump in the lane takes, so that it does not click
 TRIM_DB = 6.0  # the most that gain makes up for the sound's own error, on a model that follows the lane
 LEAD, RING_OUT = 0.04, 0.2  # seconds before and after a gesture, past which a take is silent
+LOUDEST_DBFS, MOMENT = -12.0, 0.05  # the most that steering may drive so many seconds to, if no lane asks
 EDGES = (0.0005, 0.005)  # seconds of fade at the two ends
 
 
@@ -36,11 +37,21 @@ def finish(audio: np.ndarray, rate: int, cue: Cue, canvas: Canvas, usual_error: 
     if "loudness" in canvas.contours:
         grid, opened = _gestures(canvas, cue.seconds if cue.loop else None)
         curves.append((grid, 1 - min(cue.follow["sketch"], 1) * (1 - opened)))
+    if cue.follow and not cue.follow.keys() & {"volume", "sketch"}:
+        allowed = max(
+            10 ** (LOUDEST_DBFS / 10), _loudest(cue.source.audio, cue.source.rate) if cue.source else 0
+        )
+        curves.append(((0,), (min(allowed / (_loudest(audio, rate) + 1e-20), 1) ** 0.5,)))
     done = audio.astype(np.float32)
     for start in range(0, len(done), BLOCK):
         times = np.arange(start, min(start + BLOCK, len(done))) / rate
         done[start : start + BLOCK] *= np.prod([np.interp(times, *curve) for curve in curves], 0)[..., None]
     return done
+
+
+def _loudest(audio: np.ndarray, rate: int) -> float:
+    step = round(MOMENT * rate)
+    return float(np.add.reduceat(np.square(audio), np.arange(0, len(audio), step)).mean(1).max()) / step
 
 
 def _gestures(canvas: Canvas, loop: float | None) -> tuple[np.ndarray, np.ndarray]:

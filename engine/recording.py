@@ -69,6 +69,11 @@ class Recording:
         audio = np.resize(np.pad(part, (0, turn - len(part))), round(total * self.rate))
         return replace(self, audio=audio) if audio.any() else None
 
+    def ending_at(self, seconds: float) -> Recording:
+        """Longer, by repeats of itself of which the last is whole."""
+        more = np.arange(len(self.audio) - round(seconds * self.rate), 0)
+        return replace(self, audio=np.concatenate([self.audio, self.audio.take(more, 0, mode="wrap")]))
+
     def summary(self) -> dict[str, Any]:
         """All but the audio, fit for JSON. The peak is in dBFS."""
         peak = round(20 * math.log10(max(float(np.abs(self.audio).max()), 1e-10)), 2)
@@ -108,16 +113,24 @@ def read_recording(
     return Recording(audio, rate, path.name, 12 * math.log2(speed) if keeps_pitch else 0.0)
 
 
-def read_source(path: Path, start: float = 0.0, seconds: float | None = None) -> Recording:
-    """The file's own samples from `start`, for `seconds` or until it ends. Surround sound comes as mono."""
+def read_source(
+    path: Path, start: float = 0.0, seconds: float | None = None, exactly: bool = True
+) -> tuple[Recording, float]:
+    """The file's own samples from `start`, for `seconds` or until it ends, and its whole length.
+
+    One that no take could hold `exactly` is otherwise mixed to mono, or resampled.
+    """
     check_range(f"The start in {path.name}", start, 0, MAX_START, " s")
     with _opened(path) as sound:
-        channels, source_rate = _read_span(sound, path.name, start, seconds, 1.0), sound.samplerate
+        own, rate = sound.samplerate, min(max(sound.samplerate, TAKE_RATES[0]), TAKE_RATES[1])
+        if exactly and (sound.channels > 2 or rate != own):
+            raise CueLatchError(
+                f"{path.name} has {sound.channels} channels at {own} Hz, and a take can keep only one or two, "
+                f"at {TAKE_RATES[0]} to {TAKE_RATES[1]} Hz; convert it first."
+            )
+        channels, whole = _read_span(sound, path.name, start, seconds, 1.0), sound.frames / own
     audio = channels if channels.shape[1] <= 2 else to_mono(channels)[:, None]
-    rate = min(max(source_rate, TAKE_RATES[0]), TAKE_RATES[1])
-    return Recording(
-        audio if rate == source_rate else soxr.resample(audio, source_rate, rate), rate, path.name
-    )
+    return Recording(audio if rate == own else soxr.resample(audio, own, rate), rate, path.name), whole
 
 
 def open_sound(path: Path) -> soundfile.SoundFile:

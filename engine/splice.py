@@ -26,7 +26,7 @@ def splice(before: Tensor, after: Tensor) -> Tensor:
         mixed = (1 - part) * first + part * second * (-1j * turn).exp()
         return torch.fft.irfft(mixed * (1j * part * turn).exp(), size) / window
 
-    weights = (1 - (STAGES * share - torch.arange(STAGES + 1, device=share.device)[:, None]).abs()).clamp(
-        min=0
-    )
+    places = STAGES * share - torch.arange(STAGES + 1, device=share.device)[:, None]
+    ramps = (1 - places.abs()).clamp(min=0)
+    weights = ramps**3 * (10 - 15 * ramps + 6 * ramps**2)  # they must vanish sooner than the window does
     return torch.stack([weight * stage(step / STAGES) for step, weight in enumerate(weights)]).sum(0)

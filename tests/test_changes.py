@@ -141,7 +141,7 @@ def test_any_recording_is_restyled_in_its_own_form_and_timing(render):
         (("--from", "gone.wav"), "Cannot read gone.wav"),
         (("--from", "a.wav", "--vary", 2), "variation must be from 0 to 1"),
         (("--from", "a.wav", "--redo", "3-4"), "runs from 0 to 2.5 s"),
-        (("--from", "a.wav", "--redo", "2-1"), "must cover at least"),
+        (("--from", "a.wav", "--redo", "2-1"), "ends before it starts"),
         (("--from", "a.wav", "--redo", "1"), "seconds such as 1.5-3"),
         (("--from", "a.wav", "--redo", "0-1", "--seconds", 9), "one at a time"),
         (("--from", "a.wav", "--redo", "0-1", "--loop"), "Make a loop of a.wav first"),
@@ -150,7 +150,7 @@ def test_any_recording_is_restyled_in_its_own_form_and_timing(render):
         (("rain", "--from", "bare.wav"), "add --vary"),
         (("--from", "broken.wav"), "The record of broken.wav is damaged"),
         (("rain", "--loop", "--seconds", 0.1), "length of a loop"),
-        (("drums", "--loop", "--bpm", 97, "--seconds", 8), "whole bars, or 8.0412 s"),
+        (("drums", "--loop", "--bpm", 97, "--seconds", 8), "8.0412 s would fit"),
         ((), "The prompt is empty"),
     ],
 )
@@ -197,3 +197,38 @@ def test_a_client_changes_a_take_as_the_command_does(first, render, serve, tmp_p
         kind, _, path, *_ = client.outcome()
     assert (kind, engine.renderer.cues) == ("take", [wanted]), path
     assert recorded_cue(Path(path), json.loads(Path(path).with_suffix(".json").read_bytes())) == wanted
+
+
+def test_a_file_is_read_where_the_take_came_from(render, midi):
+    song = midi(note(0, 4, 60) + note(4, 8, 67))
+    render("cello", "--midi", song, "--bars", 2, "-o", "b.wav")
+    assert pitches(render("--from", "b.wav", "--redo", "0,5s-1s", "--midi", song)) == [(0, 67)]
+
+
+def test_an_extension_holds_a_drawn_level_under_notes_that_repeat(first, render):
+    assert render("--from", "a.wav", "--seconds", 4).volume == first.volume
+
+
+def test_a_longer_loop_is_a_loop_that_ends_as_the_original_did(render):
+    render("rain", "--loop", "--seconds", 1, "-o", "b.wav")
+    cue = render("--from", "b.wav", "--seconds", 2.5)
+    assert (cue.loop, cue.redo, cue.source.seconds) == (True, (0.9, 2.5), 2.5)
+    for part in (slice(44100), slice(-44100, None)):
+        np.testing.assert_array_equal(cue.source.audio[part], samples("b.wav"))
+    assert not render("--from", "b.wav", "--seconds", 2.5, "--no-loop").loop
+
+
+def test_a_take_that_has_lost_its_recordings_still_serves(first, render, cuelatch):
+    render("--from", "a.wav", "--vary", 0.3, "--sketch", "a.wav", "-o", "b.wav")
+    for name in ("source", "sketch"):
+        Path(f"b.{name}.wav").unlink()
+    assert render("--from", "b.wav").vary == 0
+    assert "The sketch of b.wav is missing" in cuelatch("render", "--from", "b.wav", "--vary", 0.5).err
+
+
+def test_audio_that_cannot_be_kept_as_it_is_is_refused(first, refusal, render):
+    soundfile.write("a.wav", samples("a.wav")[48000:], 48000)
+    assert "its lanes no longer fit" in refusal("render", "--from", "a.wav", "--redo", "0-1")
+    soundfile.write("surround.wav", np.random.default_rng(0).uniform(-1, 1, (48000, 6)), 48000)
+    assert "has 6 channels" in refusal("render", "rain", "--from", "surround.wav", "--seconds", 2)
+    assert render("rain", "--from", "surround.wav", "--vary", 0.5).channels == 1

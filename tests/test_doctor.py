@@ -181,7 +181,7 @@ def test_a_model_that_is_missing_or_unprepared(doctor, machine, fine_tune):
     shutil.rmtree(fine_tune)
     with (machine / "settings.txt").open("a") as settings:
         print(f"model = {fine_tune}", file=settings)
-    assert re.search("There is no model.*cuelatch prepare built-in", doctor().faults)
+    assert re.search("There is no model.*one of built-in, stable-audio", doctor().faults)
 
 
 @pytest.mark.skipif(not find_spec("stable_audio_tools"), reason="needs stable-audio-tools")

@@ -145,6 +145,38 @@ def test_an_extension_keeps_the_original_and_carries_on(render):
     assert colour_gap(first, longer[2 * RATE :]) < 3
 
 
+def test_a_faint_stereo_recording_is_extended_at_its_own_level_and_width(render):
+    left, right = (render(f"r{seed}", "rain", "--seconds", 2, "--seed", seed) for seed in (1, 2))
+    soundfile.write("room.wav", np.hstack([left, 0.5 * right]) * 10 ** (-65 / 20) / left.std(), RATE, "FLOAT")
+    old, new = np.split(render("a", "rain", "--from", "room.wav", "--seconds", 4, "--seed", 1), 2)
+    assert [level(side) for side in new.T] == pytest.approx([level(side) for side in old.T], abs=5)
+    assert abs(np.corrcoef(new.T)[0, 1]) < 0.3
+
+
+def test_a_redo_that_starts_on_a_hit_can_take_it_out_or_put_it_in(render):
+    first = render("a", "snare drum", "--hits", "0.4,1.1", "--seconds", 2.5, "--seed", 1)
+    without = render("b", "--from", "a.wav", "--redo", "1.1-1.6", "--hits", 0.4, "--seed", 1)
+    added = render("c", "--from", "a.wav", "--redo", "2-2.5", "--hits", "0.4,1.1,2", "--seed", 1)
+
+    def hit(audio, time):
+        return level(audio[round(time * RATE) :][: RATE // 20])
+
+    assert hit(without, 1.105) < hit(first, 1.105) - 20
+    assert hit(added, 2) > hit(first, 1.1) - 8
+
+
+def test_hits_with_no_volume_lane_are_not_driven_far_over_the_usual_level(render):
+    audio = render("a", "footsteps on gravel", "--hits", "0.4,1.1,1.7", "--seed", 1)
+    assert max(level(audio[at : at + 2205]) for at in range(0, len(audio), 2205)) == pytest.approx(
+        -12, abs=0.1
+    )
+
+
+def test_a_note_that_fills_a_loop_is_held_round_it(renderer):
+    audio = play(renderer, Cue("organ", 2.0, notes=(Note(0, 2, 60),), follow={"notes": 1}, loop=True))
+    assert np.ptp([level(part) for part in np.array_split(audio, 40)]) < 5
+
+
 def test_a_restyled_recording_keeps_its_timing_and_takes_the_prompts_sound(render):
     from engine.evaluation.judge import Judge
 
@@ -162,6 +194,14 @@ def test_a_splice_holds_the_level_of_a_tone_whatever_its_phases(hertz, turn):
     sine, cosine = (splice(wave(angles), wave(angles + turn)) for wave in (torch.sin, torch.cos))
     assert 0.7 < sine.hypot(cosine).min() <= sine.hypot(cosine).max() < 1.3
     assert sine[0, [0, -1]].tolist() == pytest.approx([0, float((angles + turn).sin()[0, -1])], abs=0.2)
+
+
+@given(st.floats(60, 400), st.floats(0, 2 * np.pi))
+def test_a_splice_of_a_low_tone_does_not_click(hertz, turn):
+    angles = 2 * torch.pi * hertz * torch.arange(8000, dtype=torch.float64)[None] / RATE
+    before, after = angles.sin(), (angles + turn).sin()
+    parts = before[:, :2000], splice(before[:, 2000:4646], after[:, 2000:4646]), after[:, 4646:]
+    assert torch.cat(parts, 1).diff(n=4).abs().max() < 1e-4
 
 
 TIMES = st.lists(st.integers(0, 399).map(lambda n: n / 100), min_size=1, max_size=12, unique=True).map(sorted)

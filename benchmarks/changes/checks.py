@@ -20,7 +20,7 @@ from engine.recording import Recording, read_recording
 from engine.retiming import Rows
 
 from .bench import Bench
-from .ears import RATE, abruptness, colour_gap, distance, level, likeness
+from .ears import RATE, abruptness, colour_gap, distance, level, likeness, step
 
 Results = Iterator[tuple[str, Scores]]
 
@@ -77,16 +77,14 @@ def long(bench: Bench, seconds: float) -> Results:
         parts = [_part(audio, turn * cue.seconds, (turn + 1) * cue.seconds) for turn in range(turns)]
         plan = bench.renderer.prepared.plan(whole)
         seams = [span.settles.start * plan.canvas.hop / plan.rate for span in plan.spans[1:]]
-        sharp = [
-            abruptness(_part(audio, seam - 3, seam + 3), 3, _moments(min(6, whole.seconds - seam + 3)))
-            for seam in seams
-        ]
-        drift = float(np.mean([colour_gap(parts[0], part) for part in parts[turns // 2 :]]))
-        yield (
-            "a long cue",
-            {**bench.scores(cue, parts[-1]), "join": float(np.mean(sharp)), "colour_db": drift},
-        )
-        others = [bench.plain(replace(cue, seed=cue.seed + step)) for step in range(3)]
+        around = [_part(audio, seam - 3, seam + 3) for seam in seams if seam + 3 < whole.seconds]
+        scores = {
+            "join": float(np.mean([abruptness(part, 3, _moments(6)) for part in around])),
+            "step": float(np.mean([step(part, 3, _moments(6)[::3]) for part in around])),
+            "colour_db": float(np.mean([colour_gap(parts[0], part) for part in parts[turns // 2 :]])),
+        }
+        yield "a long cue", {**bench.scores(cue, parts[-1]), **scores}
+        others = [bench.plain(replace(cue, seed=cue.seed + n)) for n in range(3)]
         yield "other seeds", {"colour_db": float(np.mean([colour_gap(*pair) for pair in pairwise(others)]))}
 
 

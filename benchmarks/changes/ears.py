@@ -50,5 +50,15 @@ def abruptness(audio: np.ndarray, moment: float, others: Sequence[float]) -> flo
     return float(np.mean([np.sign(sharpest(moment) - sharpest(time)) / 2 + 0.5 for time in others]))
 
 
+def step(audio: np.ndarray, moment: float, others: Sequence[float]) -> float:
+    """As `abruptness`, for a change of colour from the half second before to that after."""
+
+    def change(time: float) -> float:
+        at = round(time * RATE)
+        return colour_gap(audio[at - RATE // 2 : at], audio[at : at + RATE // 2])
+
+    return float(np.mean([change(time) < change(moment) for time in others]))
+
+
 def level(audio: np.ndarray) -> float:
     return float(10 * np.log10(np.square(audio).mean() + 1e-12))

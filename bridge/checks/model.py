@@ -38,7 +38,7 @@ def check_encoder() -> Iterator[Finding]:
 
 def check(name: str, device: str | None, adapter: str | None) -> Iterator[Finding]:
     from engine.models.builtin.files import SHIPPED, TRANSFORMER, weight_hashes
-    from engine.models.stable_audio import is_stable_audio
+    from engine.models.stable_audio import NAMES, is_stable_audio
     from engine.models.stable_audio.checkpoint import fingerprints, read_checkpoint
     from engine.models.stable_audio.files import locate
     from engine.preparation.shelf import Unloaded
@@ -57,7 +57,9 @@ def check(name: str, device: str | None, adapter: str | None) -> Iterator[Findin
         yield from check_memory(device, sum(tensor.numel() for tensor in tensors.values()))
         model = Unloaded(name, fingerprints(tensors), None)
     else:
-        yield fault(f"There is no model {name!r}.", f"Name another, or run: cuelatch prepare {BUILT_IN}")
+        yield fault(
+            f"There is no model {name!r}.", f"Name a folder, or one of {BUILT_IN}, {', '.join(NAMES)}."
+        )
         return
     yield from _check_heads(model, prepare)
     yield from _check_adapter(model, adapter)

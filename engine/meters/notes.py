@@ -16,6 +16,7 @@ from engine.meters.sound import RATE, Sound
 
 TRIM = 0.04  # seconds left out at each end of a note or chord
 TOLERANCE = 0.5  # semitones
+SLURRED_MS = 150.0  # an attack that is further from a start is another note's
 REACH = 14  # semitones searched past the asked notes, so that a wrong octave is heard as one
 BIN = 0.2  # semitones; with this width, 50 cents from a note is an edge between two of pYIN's bins
 PHRASES = {
@@ -49,6 +50,8 @@ def read(cue: Cue, sound: Sound) -> Reading:
         scores["chord_tones"] = float(chords.heard[classes & steady[:, None]].mean())
     scores |= median_miss(inside(whole.starts, cue.seconds), sound.attacks.times)
     parts = [PHRASES[name].format(value) for name, value in scores.items()]
+    if scores.get("miss_ms", 0) > SLURRED_MS:
+        parts[-1] = "most starts have no attack to time them by"
     if not scores.keys() - {"miss_ms"}:
         parts.insert(0, "none is long enough to score its pitch")
     return Reading("notes", scores, f"notes: {', '.join(parts)}", asked, heard, times, chords)

@@ -17,9 +17,8 @@ from engine.sampling.recipes import Recipe
 
 ECONOMIES: tuple[dict[str, Any], ...] = (
     {"listens": (0.7,)},
-    {"contrast": (0.0, 0.95)},
-    {"contrast": (0.3, 0.95)},
-    {"contrast": (0.45, 0.95)},
+    {"contrast": (0.3, 1.0)},
+    {"contrast": (0.45, 1.0)},
     {"iterations": 1},
 )
 WORSE = 1.15  # the most that an error with its goal added may grow, and the miss of starts likewise

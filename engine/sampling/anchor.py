@@ -38,23 +38,29 @@ class Anchor:
             sums = self.sums + sums * (self.sums[:, -1:] < canvas.count(ENOUGH))
         self.sums = sums
 
-    def pulling(self, denoise: Denoiser, cue: Cue, canvas: Canvas) -> Denoiser:
-        """While the latent is noisy, the local mean of each estimate is moved to the anchor."""
+    def pulling(self, denoise: Denoiser, held: Tensor, cue: Cue, canvas: Canvas) -> Denoiser:
+        """While the latent is noisy, the local mean of each estimate is moved to the anchor.
+
+        Beside the frames that are `held`, [1, 1, frames], it is moved to theirs instead, or a seam would show.
+        """
         if self.sums is None:
             return denoise
         mean, level, _ = (self.sums / (self.sums[:, -1:] + 1e-6)).tensor_split([-2, -1], 1)
         near = ((FAR_DB - (_asked(cue, canvas) - level).abs()) / (FAR_DB - NEAR_DB)).clamp(0, 1)
         sure = (2 * self.sums[:, -1:] / canvas.count(ENOUGH)).clamp(max=1)
+        reach = canvas.count(SPAN / 2)
+        beside = (2 * volume.local_mean(held, torch.ones_like(held), reach)).clamp(max=1)
 
         def anchored(latent: Tensor, t: float) -> Estimate:
             estimate = denoise(latent, t)
             if noisiness(self.backbone, t) < UNTIL:
                 return estimate
             clean = estimate.clean[:, : canvas.frames]
-            weights = self._audible(clean, t) * near
-            shift = (
-                sure * weights * (mean - volume.local_mean(clean.mT, weights, canvas.count(SPAN / 2)))
-            ).mT
+            audible = self._audible(clean, t)
+            weights, old = audible * near * (1 - held), audible * held
+            share = beside * volume.local_mean(audible, held, reach).clamp(max=1)
+            wanted = mean.lerp(volume.local_mean(clean.mT, old, reach), share)
+            shift = (sure * weights * (wanted - volume.local_mean(clean.mT, weights, reach))).mT
             shift = torch.nn.functional.pad(shift, (0, 0, 0, latent.shape[1] - canvas.frames))
             alpha, sigma = self.backbone.scales(t)
             return estimate._replace(

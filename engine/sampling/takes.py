@@ -5,17 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
-import numpy as np
-import soxr
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from engine.controls.control import Canvas
-from engine.cue import MAX_SECONDS, MIN_SECONDS, Cue
+from engine.cue import MAX_SECONDS, MIN_SECONDS, Cue, Note
 from engine.models.backbone import Backbone, seeded
 from engine.palette.adapter import Palette
 from engine.palette.contours import contours, is_tune
@@ -27,10 +25,12 @@ from engine.sampling.readers import Reader
 from engine.sampling.recipes import Recipe
 from engine.sampling.register import register
 from engine.sampling.sampler import position
+from engine.sampling.source import Source
 from engine.sampling.window import Method, Window, sampled_frames
 
 CONTEXT = 2.0  # seconds that a window sees on each side of what it makes
 AHEAD = 0.5  # seconds at the end of a window that the next one makes again
+SPILL = 2  # frames before a sound that hold something of it
 JOIN = 0.06  # seconds over which one rendering gives way to another
 
 
@@ -80,9 +80,10 @@ class Plan:
             found = contours(self.heard, canvas, partial(register, backbone, cue.prompt))
         self.canvas = replace(canvas, contours=found)
         first, last = (time * self.rate / backbone.hop for time in cue.redo or (0, math.inf))
-        self.free = range(math.floor(first), math.ceil(min(last, frames)))
+        self.free = range(max(math.floor(first) - SPILL, 0), math.ceil(min(last, frames)))
         if cue.redo and not cue.loop and cue.redo[1] >= cue.seconds + cue.tail:
             self.free = range(self.free.start, frames)
+        self.source = cue.source and Source(cue, canvas, self.rate, self.free, backbone.audio_channels)
         self.spans = list(self._spans())
         self.window = lru_cache(maxsize=1)(self._window)
 
@@ -116,7 +117,11 @@ class Plan:
         canvas = replace(whole, frames=len(places), contours=contours)
         if cue.loop or len(places) < whole.frames:
             rows = Rows.of(cue)
-            rows = rows.excerpt(start, length, cue.seconds if cue.loop else None).filling(rows)
+            drones = [n for n in rows.notes if cue.loop and not whole.fall and _spans_all(n, cue.seconds)]
+            rows = replace(rows, notes=tuple(note for note in rows.notes if note not in drones))
+            rows = rows.excerpt(start, length, cue.seconds if cue.loop else None)
+            rows = replace(rows, notes=(*rows.notes, *(replace(n, start=0, end=length) for n in drones)))
+            rows = rows.filling(Rows.of(cue))
             seconds = length if cue.loop else min(max(cue.seconds - start, MIN_SECONDS), length)
             cue = replace(cue, **vars(rows), seconds=seconds, takes=1, loop=False, redo=None)
         if self.cue.loop:  # it never ends
@@ -154,7 +159,8 @@ class Plan:
         if not self.cue.loop:
             first, stop = max(first, 0), min(stop, whole.frames)
         latent = made[:, self._places(first, stop)]
-        return Batch(backbone.decode(latent, generators), latent, effort, first)
+        decode = partial(backbone.decode, latent, generators)
+        return Batch(self.source.restored(decode) if self.source else decode(), latent, effort, first)
 
     def _keeps_one_sound(self) -> bool:
         """Not where the sound is asked to change, and not with the paper's recipes."""
@@ -168,8 +174,8 @@ class Plan:
             return None
         rest, places = (0, 0, 0, window.frames - made.shape[1]), self._places(span.start, span.stop)
         latent, freedom = made.new_zeros(1), made.new_ones(1, len(places), 1)
-        if cue.source:
-            latent = window.encoded(self._source[places.cpu().numpy()].reshape(-1, self._source.shape[2]))
+        if cue.source and self.source:
+            latent = window.encoded(self.source.at(places))
             varied = position(backbone, window.frames, _noisiness(cue))
             freedom[:, places < cue.source.seconds * self.rate / backbone.hop] = varied
             freedom[:, (places < self.free.start) | (places >= self.free.stop)] = 0
@@ -177,15 +183,10 @@ class Plan:
         freedom = F.pad(freedom, rest, value=float(freedom.max()))
         return Given(torch.where(settled, F.pad(made, rest), latent), freedom * ~settled)
 
-    @cached_property
-    def _source(self) -> np.ndarray:
-        """[frames, samples, channels], at the model's rate."""
-        assert self.cue.source
-        audio, samples = self.cue.source.audio, self.canvas.frames * self.canvas.hop
-        if self.cue.source.rate != self.rate:
-            audio = soxr.resample(audio, self.cue.source.rate, self.rate)
-        audio = np.pad(audio[:samples], ((0, max(samples - len(audio), 0)), (0, 0)))
-        return audio.reshape(self.canvas.frames, self.canvas.hop, -1)
+
+def _spans_all(note: Note, seconds: float) -> bool:
+    """On a sound that sustains, such a note is held round a loop and not struck again."""
+    return note.start < 1e-3 and note.end > seconds - 1e-3 and not note.bend
 
 
 def _noisiness(cue: Cue) -> float:

@@ -111,8 +111,9 @@ class Window:
         def keeping(denoise: Denoiser) -> Denoiser:
             return held(denoise, backbone, given, times, start) if given else denoise
 
-        if anchor:
-            denoise = anchor.pulling(keeping(denoise), self.cue, self.canvas)
+        if anchor and given:
+            fixed = (given.freedom[:, :kept].mT == 0).float()
+            denoise = anchor.pulling(keeping(denoise), fixed, self.cue, self.canvas)
         heard = sorted({name for control in self.steered for name in control.LISTENS})
         guided = Guided(keeping(denoise), backbone, read, self.goals, recipe, times, generators, kept, heard)
         denoise = keeping(guided)

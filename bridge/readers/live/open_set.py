@@ -93,7 +93,9 @@ def read_open_cue(cue: OpenCue, options: Mapping[str, Any]) -> Request:
             notices.append("The track's volume automation is not followed, since it is not saved yet.")
     found = replace(performed_lanes(channels, start, seconds), beats=timeline.beats(start, seconds))
     grid = Timeline(options["bpm"]).beats(start, seconds) if "bpm" in options else ()
-    request = make_request(cue.prompt, seconds, found, Lanes(volume=volume, beats=grid), {**options, "start": start})
+    request = make_request(
+        cue.prompt, seconds, found, Lanes(volume=volume, beats=grid), {**options, "start": start}
+    )
     if last_sound(channels):
         request = expect_notes(request, found, "the track has no notes there")
     return replace(request, notices=(*notices, *request.notices))
