@@ -59,10 +59,9 @@ def changed_request(
         raise CueLatchError("Redo a part and extend a take one at a time.")
     anew = longer or redo or vary is not None
     if vary and origin.sound and not (old or found.notes or found.hits or asked.hits or asked.sketch):
-        asked, options = (
-            _timing_of(origin.sound, asked),
-            {**options, "literal": options.get("literal") or LOOSELY},
-        )
+        asked = _timing_of(origin.sound, asked)
+        if options.get("literal") is None:
+            options = {**options, "literal": LOOSELY}
     request = inherited(origin, prompt, seconds, found, asked, options, keeps_seed=not anew)
     cue = request.cue
     if redo:

@@ -84,7 +84,7 @@ def carried(origin: Origin, seconds: float) -> Lanes:
         return Lanes(**vars(rows), sketch=sketch, timbre=old.timbre)
     rows, period = rows.excerpt(start, min(kept, seconds)), None
     if seconds > kept + CLOSE:
-        beats = running_on(rows.beats, kept)
+        beats = running_on(rows.beats, kept + min(rows.beats, default=0.0))
         period = max(beats[-1] - beats[0], kept) if len(beats) > 1 else kept  # whole beats
         if old.follow.keys() & {"notes", "hits", "sketch"}:
             again = rows.excerpt(0, seconds, period)
@@ -102,6 +102,8 @@ def same_steering(cue: Cue, origin: Origin) -> bool:
     assert old
     settings = all(getattr(cue, name) == getattr(old, name) for name in ("prompt", *STEERING))
     kept = {lane: pull for lane, pull in old.follow.items() if _held(before, lane)}
+    if cue.loop and not old.loop and "grid" in cue.follow:  # which a loop adds by itself
+        kept.setdefault("grid", 1.0)
     return settings and cue.follow == kept and all(_alike(cue, before, lane) for lane in cue.follow)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from engine.cue import LANES, Cue, check_finite
+from engine.cue import LANES, Cue, check_finite, check_range
 from engine.errors import CueLatchError
 from engine.retiming import Rows
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from engine.recording import Recording
 
 OFF_BEAT = 0.01  # seconds by which a loop may miss a whole number of beats
+LATEST = 1e7  # seconds on any DAW's timeline
 RANDOM_SEEDS = 1_000_000  # short enough to type, and exact in the 32-bit floats of some OSC clients
 
 
@@ -50,9 +51,11 @@ def make_request(
     """
     check_finite("The hits lane", asked.hits)
     check_finite("The grid lane", asked.beats)
+    check_range("The start", options.get("start") or 0.0, -LATEST, LATEST, " s")
     hits = tuple(time for time in asked.hits if 0 <= time < seconds)
     loop = bool(options.get("loop"))
     beats = tuple(time for time in asked.beats if 0 <= time < seconds - OFF_BEAT * loop)
+    usual_beats = tuple(time for time in found.beats if not loop or time < seconds - OFF_BEAT)
     if asked.hits and not hits:
         raise CueLatchError(f"None of the hits falls within the take, which runs from 0 to {seconds:g} s.")
     notices = []
@@ -64,7 +67,7 @@ def make_request(
         "volume": bool(asked.volume) or len({level for _, level in found.volume}) > 1,
         "notes": bool(notes),
         "hits": bool(hits),
-        "grid": bool(beats or (loop and found.beats)),
+        "grid": bool(beats or (loop and usual_beats)),
         "sketch": bool(asked.sketch),
         "brightness": bool(asked.brightness),
         "timbre": bool(asked.timbre),
@@ -83,7 +86,7 @@ def make_request(
         volume=asked.volume or (found.volume if meant["volume"] or "volume" in follow else ()),
         notes=notes,
         hits=hits,
-        beats=beats or found.beats,
+        beats=beats or usual_beats,
         brightness=asked.brightness,
         sketch=asked.sketch,
         timbre=asked.timbre,
@@ -117,7 +120,9 @@ def expect_notes(request: Request, found: Lanes, complaint: str) -> Request:
         return request
     if not request.cue.follow:
         raise CueLatchError(f"The selection is empty: {complaint}.")
-    return replace(request, notices=(*request.notices, f"No notes are followed: {complaint}."))
+    inherited = request.cue.notes and "notes" in request.cue.follow
+    notice = f"{'The original keeps its notes' if inherited else 'No notes are followed'}: {complaint}."
+    return replace(request, notices=(*request.notices, notice))
 
 
 def followed(meant: Mapping[str, float], listed: Mapping[str, float] | None) -> dict[str, float]:

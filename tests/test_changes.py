@@ -124,6 +124,31 @@ def test_an_extension_holds_a_drawn_level_and_follows_new_lanes(render, midi):
     assert (cue.seconds, len(cue.notes), cue.source.seconds) == (2, 3, 1)
 
 
+def test_a_take_trimmed_off_the_beat_repeats_after_whole_beats(first, render):
+    cue = render("--from", "a.wav", "--from-start", 0.2, "--from-seconds", 1.6, "--seconds", 3.5)
+    assert [start for start, pitch in pitches(cue) if pitch == 64] == approx([0.3, 2.3])
+
+
+def test_a_loop_of_a_take_on_a_files_beats_stays_close_to_it(render, midi):
+    render("cello", "--midi", midi(PLAYED), "-o", "b.wav")
+    cue = render("--from", "b.wav", "--loop")
+    assert (cue.vary, cue.restyle, "grid" in cue.follow) == (CLOSE, False, True)
+
+
+def test_a_loop_may_run_just_past_a_files_beat(render, midi):
+    assert len(render("cello", "--midi", midi(note(0, 8)), "--loop", "--seconds", 2.005).beats) == 4
+
+
+def test_notes_that_are_kept_are_not_said_to_be_left_out(first, cuelatch, midi):
+    said = cuelatch("render", "--from", "a.wav", "--midi", midi(PLAYED), "--start", 50).err
+    assert said.startswith("The original keeps its notes")
+
+
+def test_a_recording_may_be_restyled_not_literally_at_all(render):
+    soundfile.write("field.wav", np.sin(np.arange(8000) / 5), 8000)
+    assert render("rain", "--from", "field.wav", "--vary", 0.6, "--literal", 0).literal == 0
+
+
 def test_any_recording_is_restyled_in_its_own_form_and_timing(render):
     audio = np.random.default_rng(0).uniform(-0.5, 0.5, (96000, 2))
     soundfile.write("field.flac", audio, 96000)

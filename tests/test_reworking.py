@@ -1,5 +1,6 @@
 """Loops, long cues and changed takes of the built-in model, measured on the audio."""
 
+import gc
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from engine.cue import Cue, Note
 from engine.meters import measure
 from engine.recording import Recording
 from engine.retiming import Rows, value_at
+from engine.sampling.takes import Plan
 from engine.splice import splice
 
 RATE = 44100
@@ -126,6 +128,27 @@ def test_redoing_a_part_changes_nothing_else_and_has_smooth_edges(render, words,
         np.ptp(steps)
         < np.ptp([level(first[at : at + 2000]) for at in range(1000, 2 * rate - 3000, 1000)]) + 3
     )
+
+
+@pytest.mark.parametrize(("restyle", "amounts"), [(False, (0.35, 0.44)), (True, (0.6, 1.0))])
+def test_every_amount_gives_its_own_variation(renderer, restyle, amounts):
+    source = Recording(play(renderer, Cue("rain", 1.0)), RATE)
+    less, more = (play(renderer, Cue("fire", 1.0, source=source, vary=x, restyle=restyle)) for x in amounts)
+    assert not np.array_equal(less, more)
+
+
+def test_the_shortest_loop_renders(renderer):
+    assert len(play(renderer, Cue("rain", 0.25, loop=True))) == RATE // 4
+
+
+def test_a_plan_is_freed_without_the_garbage_collector(renderer):
+    gc.collect()
+    gc.disable()
+    try:
+        play(renderer, Cue("rain", 0.5))
+        assert not any(type(one) is Plan for one in gc.get_objects())
+    finally:
+        gc.enable()
 
 
 def test_a_redone_part_follows_a_mended_note(either):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from engine.controls.control import Canvas
-from engine.cue import MAX_SECONDS, MIN_SECONDS, Cue, Note
+from engine.cue import MAX_SECONDS, MIN_LOOP, MIN_SECONDS, Cue, Note
 from engine.models.backbone import Backbone, seeded
 from engine.palette.adapter import Palette
 from engine.palette.contours import contours, is_tune
@@ -63,7 +63,7 @@ class Plan:
         needed = (cue.seconds + cue.tail) * backbone.rate / backbone.hop
         frames = max(math.ceil(needed) + backbone.margin, backbone.min_frames)
         if cue.loop:
-            frames = max(round(needed), 1)
+            frames = max(round(needed), math.ceil(MIN_LOOP * backbone.rate / backbone.hop))
             self.rate = frames * backbone.hop * cue.rate / round(cue.seconds * cue.rate)
         elif needed <= backbone.max_frames:  # a margin alone is not worth a second window
             frames = min(frames, backbone.max_frames)
@@ -85,7 +85,12 @@ class Plan:
             self.free = range(self.free.start, frames)
         self.source = cue.source and Source(cue, canvas, self.rate, self.free, backbone.audio_channels)
         self.spans = list(self._spans())
-        self.window = lru_cache(maxsize=1)(self._window)
+        self._latest: dict[Span, Window] = {}  # lru_cache would make a cycle, which holds on to the audio
+
+    def window(self, span: Span) -> Window:
+        if span not in self._latest:
+            self._latest = {span: self._window(span)}
+        return self._latest[span]
 
     def drops_a_tune(self) -> bool:
         lanes = self.cue.follow.keys() & {"sketch", "notes"}
@@ -177,7 +182,9 @@ class Plan:
         if cue.source and self.source:
             latent = window.encoded(self.source.at(places))
             varied = position(backbone, window.frames, _noisiness(cue))
-            freedom[:, places < cue.source.seconds * self.rate / backbone.hop] = varied
+            # The margin past a source that fills the take goes with it, or sampling would start from noise.
+            fills = cue.source.seconds > cue.seconds + cue.tail - backbone.hop / self.rate
+            freedom[:, (places < cue.source.seconds * self.rate / backbone.hop) | fills] = varied
             freedom[:, (places < self.free.start) | (places >= self.free.stop)] = 0
         settled = F.pad(settled, rest)
         freedom = F.pad(freedom, rest, value=float(freedom.max()))
