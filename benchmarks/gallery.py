@@ -54,7 +54,7 @@ PAGES = {
 INTRODUCTION = f"""# {{title}}
 
 {{opening}}Raw takes of the {{model}} model, each with seed {SEED}, so none is the best of several. In a \
-plot, blue is what a lane asked for and orange is what [the meters](measures.md) heard. The audio is \
+plot, blue is what a lane asked for and orange is what [the meters](meters.md) heard. The audio is \
 compressed, and lowered where it would clip. `python benchmarks/gallery.py` makes this page again.
 """
 

@@ -137,7 +137,7 @@ def _from_audio(
     if redo and vary is None:  # then it says only whether the new sound is to match the old
         restyle = bool(origin.cue and origin.cue.prompt != cue.prompt)
     else:
-        restyle = not same_steering(cue, origin) if origin.cue else bool(cue.follow)
+        restyle = not same_steering(cue, origin) if origin.cue else bool(cue.follow.keys() - {"grid"})
     if redo:  # its samples stay as they are
         cue = replace(cue, rate=source.rate, channels=source.audio.shape[1])
     return replace(request, cue=replace(cue, source=source, vary=vary, restyle=restyle, redo=redo))

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 from bridge.lanes import Lanes, Request, followed, make_request
 from bridge.origin import Origin
-from engine.cue import LANES, Cue, Curve, Note
+from engine.cue import LANES, Cue, Note
 from engine.retiming import Rows, running_on, value_at
 
 STEERING = ("avoid", "recipe", "literal", "transpose", "text_scale", "dynamics_scale", "timbre_scale")
 OUTPUT = ("raw", "tail", "rate", "channels")
-CLOSE = 0.002  # in seconds or semitones, and a tenth of the dB: what rounding in a DAW may cost
+ROUNDING = 0.002  # in seconds or semitones, and 50 times this in dB: what a DAW's rounding may cost
 
 
 def inherited(
@@ -39,7 +38,7 @@ def inherited(
     settings |= given
 
     before = carried(origin, seconds)
-    drawn = () if _is_played(old.volume) else before.volume
+    drawn = before.volume if origin.drawn else ()
     tapped = found.notes and before.hits == tuple(sorted({note.start for note in before.notes}))
     found = Lanes(
         volume=found.volume or before.volume,
@@ -68,7 +67,7 @@ def inherited(
         prompt, seconds, found, asked, settings | {"follow": followed(usual, given.get("follow"))}
     )
     repeats = [lane for lane in ("notes", "hits", "sketch") if lane in request.cue.follow.keys() - new]
-    if repeats and seconds > origin.seconds + CLOSE:
+    if repeats and seconds > origin.seconds + ROUNDING:
         notice = f"Past {origin.seconds:g} s the original's lanes repeat: {', '.join(repeats)}."
         request = replace(request, notices=(*request.notices, notice))
     lost = [f"The {x} of {origin.name} is missing, so it is not followed." for x in origin.lost if x in LANES]
@@ -83,14 +82,16 @@ def carried(origin: Origin, seconds: float) -> Lanes:
     if not start and seconds == old.seconds == kept:
         return Lanes(**vars(rows), sketch=sketch, timbre=old.timbre)
     rows, period = rows.excerpt(start, min(kept, seconds)), None
-    if seconds > kept + CLOSE:
+    if seconds > kept + ROUNDING:
         beats = running_on(rows.beats, kept + min(rows.beats, default=0.0))
         period = max(beats[-1] - beats[0], kept) if len(beats) > 1 else kept  # whole beats
         if old.follow.keys() & {"notes", "hits", "sketch"}:
             again = rows.excerpt(0, seconds, period)
-            volume = again.volume if _is_played(old.volume) else rows.volume
+            volume = rows.volume if origin.drawn else again.volume
             rows = replace(rows, notes=again.notes, hits=again.hits, volume=volume)
-        rows = replace(rows, beats=tuple(t for t in running_on(rows.beats, seconds) if t < seconds - CLOSE))
+        rows = replace(
+            rows, beats=tuple(t for t in running_on(rows.beats, seconds) if t < seconds - ROUNDING)
+        )
     if sketch:
         sketch = sketch.excerpt(start, min(kept, seconds), period or seconds, seconds)
     return Lanes(**vars(rows), sketch=sketch, timbre=sketch if old.timbre == old.sketch else old.timbre)
@@ -117,23 +118,17 @@ def _alike(cue: Cue, before: Lanes, lane: str) -> bool:
         return ours == theirs
     if lane in ("volume", "brightness"):
         times = [cue.seconds * (step + 0.5) / 997 for step in range(997)]
-        return all(abs(value_at(ours, time) - value_at(theirs, time)) < 50 * CLOSE for time in times)
+        return all(abs(value_at(ours, time) - value_at(theirs, time)) < 50 * ROUNDING for time in times)
     if lane == "notes":
         ours, theirs = (
             [x for note in notes for x in (note.start, note.end, note.pitch, *_bends(note))]
             for notes in (ours, theirs)
         )
-    return len(ours) == len(theirs) and all(abs(a - b) < CLOSE for a, b in zip(ours, theirs, strict=True))
+    return len(ours) == len(theirs) and all(abs(a - b) < ROUNDING for a, b in zip(ours, theirs, strict=True))
 
 
 def _bends(note: Note) -> list[float]:
     """Just after its start, and at each change from then on."""
-    early = [value for time, value in note.bend if time <= note.start + CLOSE]
-    later = (point for point in note.bend if note.start + CLOSE < point[0] < note.end)
+    early = [value for time, value in note.bend if time <= note.start + ROUNDING]
+    later = (point for point in note.bend if note.start + ROUNDING < point[0] < note.end)
     return [early[-1] if early else 0.0, *(x for point in later for x in point)]
-
-
-def _is_played(volume: Curve) -> bool:
-    """Velocities and controllers make steps, and a drawn lane makes slopes or one level."""
-    steps = all(time == later or level == then for (time, level), (later, then) in pairwise(volume))
-    return steps and len({level for _, level in volume}) > 1

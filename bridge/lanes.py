@@ -39,6 +39,7 @@ class Request:
     plot: bool = False
     position: float | None = None  # s on the timeline where it starts
     performance: str | None = None  # the name of the file that holds that performance
+    drawn: bool = False  # the volume lane was given as such, and is not the dynamics of the notes
     replay: Replay | None = None  # where the cue counts on a seed to make an earlier take again
 
 
@@ -97,7 +98,9 @@ def make_request(
     cue = Cue(**settings)
     if loop and "grid" in cue.follow:
         _check_whole_beats(cue.beats, seconds)
-    return Request(cue, tuple(notices), bool(options.get("plot")), options.get("start"))
+    return Request(
+        cue, tuple(notices), bool(options.get("plot")), options.get("start"), drawn=bool(asked.volume)
+    )
 
 
 def _check_whole_beats(beats: Sequence[float], seconds: float) -> None:

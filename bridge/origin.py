@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from bridge.options import CHANGE_OPTIONS
-from engine.cue import MAX_SECONDS, MAX_TAIL, MIN_SECONDS, SOUNDS, Cue, check_range, check_seconds
+from engine.cue import MAX_SECONDS, MAX_START, MAX_TAIL, MIN_SECONDS, SOUNDS, Cue, check_range, check_seconds
 from engine.errors import CueLatchError
 from engine.files import read_limited
 
@@ -47,6 +47,10 @@ class Origin:
         return [name for name in SOUNDS if self.record and self.record["cue"][name] and name not in self.kept]
 
     @property
+    def drawn(self) -> bool:
+        return bool(self.record and self.record.get("drawn"))
+
+    @property
     def position(self) -> float | None:
         """On the timeline."""
         own = self.record.get("position") if self.record else None
@@ -75,7 +79,7 @@ def read_origin(options: Mapping[str, Any], seconds: float | None) -> Origin | N
         return None
     from bridge.records import kept_sounds, parse_record, sound_record
     from bridge.take_files import record_path
-    from engine.recording import MAX_START, read_source
+    from engine.recording import read_source
 
     start, trim = options.get("from_start") or 0.0, options.get("from_seconds")
     check_range(f"The start in {path.name}", start, 0, MAX_START, " s")

@@ -25,15 +25,14 @@ from bridge.options import (
 from bridge.origin import Origin, read_origin
 from bridge.readers.curves import read_curve
 from bridge.readers.performance import SLIVER, last_sound, performed_lanes
-from bridge.readers.sounds import read_sounds
+from bridge.readers.sounds import read_files, read_sounds
 from bridge.readers.timeline import Timeline
 from bridge.readers.tracks import Track, notices_within
-from engine.cue import MAX_SECONDS, MIN_SECONDS, check_finite, check_range, check_seconds
+from engine.cue import MAX_SECONDS, MAX_START, MIN_SECONDS, check_finite, check_range, check_seconds
 from engine.errors import CueLatchError
 
 DEFAULT_SECONDS = 8.0
 AFTER_LAST_HIT = 1.0
-MAX_START = 86_400.0
 
 
 def _bars(text: str) -> tuple[int, int]:
@@ -99,9 +98,8 @@ def read_request(prompt: str, args: argparse.Namespace) -> Request:
     if not args.bpm and (args.bars or args.start):
         raise CueLatchError("--bars and --start need a timeline; add --midi, --project or --bpm.")
     start, length = _span(args, Timeline(args.bpm) if args.bpm else Timeline())
-    origin = read_origin(vars(args), length)
-    length = length or (origin.seconds if origin else None)
-    asked = asked.with_sounds(read_sounds(vars(args), length))
+    sounds, origin = read_files(vars(args), length)
+    length, asked = length or (origin.seconds if origin else None), asked.with_sounds(sounds)
     seconds = length or _drawn_length(asked)
     check_seconds(seconds)
     if args.loop and args.bpm and not length:
@@ -136,7 +134,11 @@ def _from_file(prompt: str, args: argparse.Namespace, asked: Lanes) -> Request:
     notices = []
     start, length = _span(args, track.timeline)
     origin = read_origin(vars(args), length)
-    if origin and origin.record and args.start is None and not args.bars:
+    if (
+        origin
+        and origin.record
+        and not (origin.record.get("performance") or args.start is not None or args.bars)
+    ):
         start = origin.position or 0.0
     elif saved := _saved_span(args, track):
         _check_length("The saved time selection", saved[1])

@@ -16,13 +16,13 @@ from typing import TYPE_CHECKING
 import soundfile
 
 from bridge.lanes import Request
+from bridge.places import full_path
 from bridge.records import FORMAT, as_json, cue_fields, recorded_cue
 from bridge.take_files import plot_path, publish, record_path
 from bridge.wave_file import as_wav
 from engine.cue import Cue
 from engine.errors import CueLatchError
-from engine.files import explained, rename_over, scratch_file, write_whole
-from engine.settings import at_home
+from engine.files import explained, numbered, rename_over, scratch_file, try_writing, write_whole
 
 if TYPE_CHECKING:
     from engine.meters import Reading
@@ -51,7 +51,7 @@ class Destination:
 
     @classmethod
     def parse(cls, text: str) -> Destination:
-        path = Path(at_home(text)).absolute()
+        path = full_path(text)
         with explained(f"write {text}"):
             if path.is_dir() or text.endswith(("/", os.sep)):
                 return cls(path)
@@ -68,17 +68,14 @@ class Destination:
         """Fail now, not after the render, if nothing can be written."""
         if not self.folder.is_dir():
             raise CueLatchError(f"Cannot write to {self.folder}: there is no such folder.")
-        with scratch_file(self.folder / (self.name or "takes")):
-            pass
+        try_writing(self.folder / (self.name or "takes"))
 
     def names(self, cue: Cue, seed: int, index: int) -> Iterator[Path]:
         """The name that a take should have, then those to try if it is taken."""
         path = self.folder / (self.name or f"{name_words(cue.prompt)}-seed{seed}.wav")
-        numbered = self.name is not None and cue.takes > 1
-        if not numbered:
-            yield path
-        for number in count(index if numbered else 2):
-            yield path.with_stem(f"{path.stem}-{number}")
+        if self.name is None or cue.takes == 1:
+            return numbered(path)
+        return (path.with_stem(f"{path.stem}-{number}") for number in count(index))
 
 
 def render_takes(
@@ -98,6 +95,7 @@ def render_takes(
         "model": renderer.model,
         "device": renderer.device,
         "hashes": renderer.hashes,
+        "drawn": request.drawn,
         "position": request.position,
         "performance": request.performance,
         "cue": cue_fields(cue),

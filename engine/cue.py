@@ -24,6 +24,7 @@ MIN_LOOP = 0.25
 MIN_REDO = 0.05
 MAX_SECONDS = 600.0
 MAX_TAIL = 60.0
+MAX_START = 86_400.0  # seconds into a file
 MAX_TAKES = 64
 MAX_TOTAL_SECONDS = 3600.0  # all takes of one cue, which are held in memory together
 MAX_ROWS = 500_000  # in one lane

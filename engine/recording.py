@@ -16,7 +16,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from engine.cue import MAX_SECONDS, check_range
+from engine.cue import MAX_SECONDS, MAX_START, check_range
 from engine.cue import RATE_RANGE as TAKE_RATES
 from engine.errors import CueLatchError
 from engine.files import explained
@@ -24,7 +24,6 @@ from engine.files import explained
 RATE_RANGE = (8000, 48_000)  # a file at another rate is resampled to the nearer end
 SPEED_RANGE = (1 / 16, 16.0)
 MAX_DETUNE = 48.0  # semitones, at either end of SPEED_RANGE
-MAX_START = 86_400.0
 MAX_VALUES = 250_000_000  # read from a file at once, over all channels: a gigabyte
 RUN_UP = 48_000  # samples decoded and dropped, since an MP3 frame leans on those before it
 UNKNOWN_FRAMES = 2**62  # libsndfile gives more for a FLAC that was written to a pipe
@@ -125,7 +124,7 @@ def read_source(
         own, rate = sound.samplerate, min(max(sound.samplerate, TAKE_RATES[0]), TAKE_RATES[1])
         if exactly and (sound.channels > 2 or rate != own):
             raise CueLatchError(
-                f"{path.name} has {sound.channels} channels at {own} Hz, and a take can keep only one or two, "
+                f"{path.name} has {sound.channels} channels at {own} Hz, and a take can keep only 1 or 2, "
                 f"at {TAKE_RATES[0]} to {TAKE_RATES[1]} Hz; convert it first."
             )
         channels, whole = _read_span(sound, path.name, start, seconds, 1.0), sound.frames / own

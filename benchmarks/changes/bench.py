@@ -53,7 +53,7 @@ class Bench:
     ) -> tuple[Cue, np.ndarray]:
         """As `render PROMPT --from OLD` does it."""
         if isinstance(old, Cue):
-            record = {"cue": cue_fields(old), "seed": old.seed, "count": 1}
+            record = {"cue": cue_fields(old), "seed": old.seed, "count": 1, "drawn": True}
             origin = Origin("take", Recording(self.plain(old), RATE), record, old.sounds(), 0.0, None)
         else:
             origin = Origin(old.name, old, None, {}, 0.0, None)

@@ -15,6 +15,7 @@ from pythonosc.osc_message_builder import OscMessageBuilder
 from bridge.lanes import Lanes
 from bridge.options import LANE_OPTIONS
 from bridge.osc import protocol
+from bridge.osc.packets import unpack
 from bridge.osc.protocol import reply
 from bridge.readers.live.clips import WHEEL_CENTRE
 from bridge.readers.live.open_set import OpenClip, OpenCue, SavedTrack, read_open_cue
@@ -32,16 +33,6 @@ if TYPE_CHECKING:
 FOLDER = f"{protocol.PREFIX}live/"
 WHEEL_RANGE = 2  # semitones
 ROWS = 256  # in one message, since python-osc reads a long one in quadratic time
-AUDIO = (
-    protocol.Spec("live/warp", ("id",), "the audio clip's warp markers", row=("position", "time")),
-    protocol.Spec(
-        "live/from",
-        ("id", "start", "seconds", "speed", "resized", "redo from", "redo to"),
-        "the audio clip is the original, and plays this much of its file",
-    ),
-    protocol.Spec("live/place", ("id",), "where the original was rendered", row=("position", "time")),
-    protocol.Spec("live/was", ("id", "name", "setting"), "an option that chose its lanes there"),
-)
 TRACK_LANES = ("volume", "notes", "hits", "grid")
 
 
@@ -56,7 +47,7 @@ class LiveCues:
         messages: list[OscMessage] = []
         try:
             if FOLDER.encode() in packet:
-                messages = protocol.unpack(packet)
+                messages = unpack(packet)
             if not any(raw.address.startswith(FOLDER) for raw in messages):
                 self._behind.handle(packet, send)
             elif not self._local:
@@ -110,9 +101,9 @@ def _translate(messages: list[OscMessage], send: Send) -> bytes:
 
 
 def _read(messages: list[OscMessage]) -> Sent:
-    checked = [protocol.check(raw, (*protocol.REQUESTS, *protocol.LIVE, *AUDIO)) for raw in messages]
+    checked = [protocol.check(raw, (*protocol.REQUESTS, *protocol.LIVE)) for raw in messages]
     names = [message.name for message in checked]
-    parts = {"live/clip", "live/volume", "live/saved", "cue/set", *(spec.name for spec in AUDIO)}
+    parts = {"cue/set", *(spec.name for spec in protocol.LIVE)} - {"live/new", "live/preload"}
     whole = (names[0], names[-1]) == ("live/new", "cue/render") and parts.issuperset(names[1:-1])
     if not whole or len(set(map(protocol.cue_id, messages))) > 1:
         raise CueLatchError(f"Send a cue from Live as one bundle, from {FOLDER}new to cue/render.")

@@ -95,6 +95,19 @@ LIVE = (
         ("id", "path", "track", "name", "tempo lane", "volume lane"),
         "adds what only the saved set holds; `track` counts from 1, and 0 is none",
     ),
+    Spec("live/warp", ("id",), "the warp markers of a sketch or an original", row=("position", "time")),
+    Spec(
+        "live/from",
+        ("id", "start", "seconds", "speed", "resized", "redo from", "redo to"),
+        "what the original plays of the file that `from` names; with `resized`, the result lasts the span",
+    ),
+    Spec(
+        "live/place",
+        ("id",),
+        "where it was rendered; the track's lanes are used if it still plays there",
+        row=("position", "time"),
+    ),
+    Spec("live/was", ("id", "name", "setting"), "its `follow` or `bpm` at that render"),
     Spec("live/preload", ("path",), "parses a set ahead of the next cue, and is not answered"),
 )
 REPLIES = (

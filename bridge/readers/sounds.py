@@ -23,6 +23,13 @@ def read_client_files(
     for name in FILES:
         if (path := options.get(name)) and not path.is_absolute():
             raise CueLatchError(f"The {name} option takes a full path, not {str(path)!r:.200}.")
+    return read_files(options, seconds)
+
+
+def read_files(
+    options: Mapping[str, Any], seconds: float | None
+) -> tuple[dict[str, Recording], Origin | None]:
+    """For a take of `seconds`, or else as long as its origin."""
     origin = read_origin(options, seconds)
     return read_sounds(options, seconds or (origin.seconds if origin else None)), origin
 

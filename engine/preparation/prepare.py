@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from engine.errors import CueLatchError
 from engine.files import explained, write_whole
+from engine.marks import mark
 from engine.models import crepe
 from engine.models.backbone import Backbone
 from engine.models.heads import load_heads
@@ -118,8 +118,7 @@ class _Run:
         self.backbone, self.order, self.report, self.folder = backbone, order, report, folder
         self.is_new = found is None
         self.source, self.profile = found or (folder, Profile(backbone.hashes, backbone.habits.steps, None))
-        mark = hashlib.sha256(repr(backbone.hashes).encode()).hexdigest()[:8]
-        self.scratch = folder / f"unfinished-{mark}"
+        self.scratch = folder / f"unfinished-{mark(backbone.hashes, 8)}"
 
     def make_heads(self, names: Sequence[str]) -> dict[str, str]:
         """By recipe, the name of its file of heads, which lies in the scratch folder if it is new."""

@@ -38,8 +38,8 @@ def economise(trials: Trials, tuned: Tuned, count: int, progress: Callable[[floa
 
     base = {name: run(recipe, some, name) for name, some in asked.items()}
     before = [take for takes in base.values() for take in takes]
+    unjudged = fmean(take.quality for take in before) < shortcuts.RECOGNISED
     for economy in ECONOMIES:
-        unjudged = fmean(take.quality for take in before) < shortcuts.RECOGNISED
         if "contrast" in economy and (unjudged or recipe.cfg == recipe.dynamics == 1):
             continue
         tried, after = replace(recipe, **economy), []

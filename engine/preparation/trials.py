@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import math
 from collections.abc import Callable, Sequence
@@ -22,6 +21,7 @@ from engine.evaluation import judge
 from engine.evaluation.rows import cues
 from engine.evaluation.sources import source_of
 from engine.files import explained, write_whole
+from engine.marks import mark
 from engine.meters import METERS
 from engine.meters.sound import Sound
 from engine.models.backbone import Backbone, window_seconds
@@ -70,9 +70,8 @@ class Trials:
     ) -> None:
         self.backbone, self.read, self.journal, self.judge = backbone, read, journal, judge.Judge.load()
         self.palette = palette
-        lines = (
-            journal.read_text("utf-8").split("\n")[:-1] if journal.exists() else []
-        )  # a kill may cut the last
+        text = journal.read_text("utf-8") if journal.exists() else ""
+        lines = text.split("\n")[:-1]  # a kill may cut the last
         self.done = dict(map(json.loads, lines))
         write_whole(journal, "".join(f"{line}\n" for line in lines).encode())
 
@@ -86,7 +85,7 @@ class Trials:
         """`tick` is called after each take."""
         takes = []
         for cue in asked:
-            key = hashlib.sha256(repr((recipe, cue, control)).encode()).hexdigest()[:24]
+            key = mark((recipe, cue, control), 24)
             if key not in self.done:
                 self.done[key] = self._take(recipe, cue, control)
                 with explained(f"write {self.journal}"), self.journal.open("a", encoding="utf-8") as file:

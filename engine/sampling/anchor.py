@@ -17,10 +17,7 @@ from engine.sampling.sampler import Denoiser, noisiness
 SPAN = 6.0  # seconds over which a window's mean is taken
 ENOUGH = 2.0  # seconds of sound that settle the anchor
 UNTIL = 0.45  # the noisiness under which it lets go
-NEAR_DB, FAR_DB = (
-    3.0,
-    9.0,
-)  # from the anchor's own level; a lane that asks for another asks for another timbre
+NEAR_DB, FAR_DB = 3.0, 9.0  # from the anchor's level; a lane that asks for another asks for another timbre
 
 
 class Anchor:
@@ -41,7 +38,7 @@ class Anchor:
     def pulling(self, denoise: Denoiser, held: Tensor, cue: Cue, canvas: Canvas) -> Denoiser:
         """While the latent is noisy, the local mean of each estimate is moved to the anchor.
 
-        Beside the frames that are `held`, [1, 1, frames], it is moved to theirs instead, or a seam would show.
+        Beside the frames that are `held`, [1, 1, frames], it is moved to theirs, or a seam would show.
         """
         if self.sums is None:
             return denoise

@@ -1,4 +1,4 @@
-"""The audio that a take is made from, as the model should hear it, and the way back to its level and image."""
+"""A take's source as the model should hear it, and the way back to its level and its stereo image."""
 
 from __future__ import annotations
 

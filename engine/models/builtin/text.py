@@ -7,9 +7,7 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
-os.environ.setdefault(
-    "ORT_DISABLE_TELEMETRY", "1"
-)  # or ONNX Runtime reports to its makers, from its import on
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read as ONNX Runtime is imported
 
 import numpy as np
 import onnxruntime
