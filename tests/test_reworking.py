@@ -197,7 +197,7 @@ def test_hits_with_no_volume_lane_are_not_driven_far_over_the_usual_level(render
 
 def test_a_note_that_fills_a_loop_is_held_round_it(renderer):
     audio = play(renderer, Cue("organ", 2.0, notes=(Note(0, 2, 60),), follow={"notes": 1}, loop=True))
-    assert np.ptp([level(part) for part in np.array_split(audio, 40)]) < 5
+    assert min(level(audio[:1000]), level(audio[-1000:])) > level(audio) - 3
 
 
 def test_a_restyled_recording_keeps_its_timing_and_takes_the_prompts_sound(render):
