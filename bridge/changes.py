@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from engine.recording import Recording
 
 RETOUCH = 0.1  # seconds at the end of an original in which its extension takes over
-RESTEER, CLOSE = 0.5, 0.2  # the variation that follows a changed lane or prompt, and that closes a loop
+RESTEER, CLOSE = 0.65, 0.25  # the variation that follows a changed lane or prompt, and that closes a loop
 LOOSELY = 0.45  # how literally a restyled recording is taken
 
 

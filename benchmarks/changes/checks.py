@@ -162,4 +162,5 @@ def restyle(bench: Bench, corpus: Path) -> Results:
         for name, take in takes.items():
             found = Sound(take, RATE, alone.seconds).attacks.times
             timing = {"onset_f": events.f_measure(times, found), "likeness": likeness(audio, take)}
+            timing |= events.median_miss(times, found)
             yield name, {**bench.scores(alone, take), **timing}

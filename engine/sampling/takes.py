@@ -198,7 +198,7 @@ def _spans_all(note: Note, seconds: float) -> bool:
 
 def _noisiness(cue: Cue) -> float:
     """A latent keeps its timbre until it is nearly all noise, so most of a restyling's range lies there."""
-    return 1.0 if cue.vary is None else 1 - (1 - cue.vary) ** (3.5 if cue.restyle else 1.4)
+    return 1.0 if cue.vary is None else 1 - (1 - cue.vary) ** (3.5 if cue.restyle else 1)
 
 
 def _stretched(cue: Cue, factor: float) -> Cue:
