@@ -127,6 +127,9 @@ def test_a_stable_audio_folder_is_prepared_and_becomes_the_default(
     assert any(re.search(r"follows notes poorly \(.*built-in does better", line) for line in made.notices)
     assert made.audio[-4410:].any()  # past the window of all but sa3
     assert render("--seconds", 1.3, "--loop").audio.shape == (round(1.3 * 44100), 2)
+    redone = render("--from", tmp_path / "cello-seed1.wav", "--redo", "5-6")
+    changed = np.flatnonzero((redone.audio != made.audio).any(1)) / 44100
+    assert [changed[0], changed[-1]] == pytest.approx([5, 6], abs=0.01)
 
     prepared(cuelatch, "built-in")
     assert render("--seconds", 1).model == "built-in"
