@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import numpy as np
 
@@ -89,10 +90,9 @@ def long(bench: Bench, seconds: float) -> Results:
 
 
 def again(bench: Bench) -> Results:
-    """A lane or the prompt is changed, on a plain take and on one that a part of was redone."""
+    """A lane or the prompt is changed, with the seed, with the audio of a trimmed take, and with neither."""
     for cue in bench.cues(ROWS):
         old, source = bench.plain(cue), source_of(cue.prompt)
-        yield "another seed", {"likeness": likeness(old, bench.plain(replace(cue, seed=cue.seed + 1)))}
         akin = Random(cue.seed).choice(sources(source.kind)).prompts(bench.split)[-1]
         lane = Rows(
             volume=tuple((time, decibels - 6 * (time > 4)) for time, decibels in cue.volume),
@@ -101,12 +101,15 @@ def again(bench: Bench) -> Results:
             beats=tuple(time + 0.1 * (time > 4) for time in cue.beats if time < 7.8),
         )
         for name, prompt, new in ("another prompt", akin, None), ("a changed lane", "", lane):
-            for way, seconds in ("", 0), (", trimmed", 7.95):
-                made, audio = bench.changed(cue, prompt, seconds, new)
-                yield (
-                    name + way,
-                    {**bench.scores(made, audio), "likeness": likeness(old[: len(audio)], audio)},
-                )
+            ways: dict[str, dict[str, Any]] = {
+                "": {},
+                ", trimmed": {"seconds": 7.95},
+                ", another seed": {"seed": 0},
+            }
+            for way, options in ways.items():
+                made, audio = bench.changed(cue, prompt, new=new, **options)
+                scores = {} if "seed" in options else bench.scores(made, audio)
+                yield name + way, {**scores, "likeness": likeness(old[: len(audio)], audio)}
 
 
 def vary(bench: Bench) -> Results:

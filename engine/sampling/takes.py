@@ -142,7 +142,7 @@ class Plan:
         made = torch.zeros(len(seeds), whole.frames, backbone.channels, device=backbone.device)
         settled = torch.zeros(1, whole.frames, 1, dtype=torch.bool, device=backbone.device)
         effort: Tensor | float = 0.0
-        anchor = Anchor(backbone, self.method.read, generators) if self._keeps_one_sound() else None
+        anchor = Anchor(backbone, self.method.read, generators) if self._is_anchored() else None
         for number, span in enumerate(self.spans):
             window, places = self.window(span), self._places(span.start, span.stop)
             given = self._given(window, span, made[:, places], settled[:, places])
@@ -167,9 +167,9 @@ class Plan:
         decode = partial(backbone.decode, latent, generators)
         return Batch(self.source.restored(decode) if self.source else decode(), latent, effort, first)
 
-    def _keeps_one_sound(self) -> bool:
-        """Not where the sound is asked to change, and not with the paper's recipes."""
-        shaped = self.cue.follow.keys() & {"sketch", "brightness", "timbre"}
+    def _is_anchored(self) -> bool:
+        """Not where the sound is asked to change, nor under notes, whose pitches a mean would carry."""
+        shaped = self.cue.follow.keys() & {"notes", "sketch", "brightness", "timbre"}
         return self.method.recipe.scaled and not (shaped or self.cue.restyle or self.cue.vary)
 
     def _given(self, window: Window, span: Span, made: Tensor, settled: Tensor) -> Given | None:
