@@ -7,8 +7,6 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from platformdirs import user_documents_path
-
 from engine.errors import CueLatchError
 
 
@@ -83,6 +81,8 @@ def usual_folder(daw: Daw, system: str) -> Path | None:
     if system == "win32":
         reaper = _folder("APPDATA", home / "AppData/Roaming")
         ardour = _folder("LOCALAPPDATA", home / "AppData/Local")
+        from platformdirs import user_documents_path
+
         live = user_documents_path()
     elif system == "darwin":
         reaper = home / "Library/Application Support"

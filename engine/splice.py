@@ -20,11 +20,14 @@ def splice(before: Tensor, after: Tensor) -> Tensor:
     first, second = torch.fft.rfft(before * window), torch.fft.rfft(after * window)
     turn = (second * first.conj()).sum(-2, keepdim=True).angle()
 
+    def turned(part: float) -> Tensor:
+        return torch.polar(torch.ones_like(turn), part * turn)
+
     def stage(part: float) -> Tensor:
         if part in (0, 1):
             return after if part else before
-        mixed = (1 - part) * first + part * second * (-1j * turn).exp()
-        return torch.fft.irfft(mixed * (1j * part * turn).exp(), size) / window
+        mixed = (1 - part) * first + part * second * turned(-1)
+        return torch.fft.irfft(mixed * turned(part), size) / window
 
     places = STAGES * share - torch.arange(STAGES + 1, device=share.device)[:, None]
     ramps = (1 - places.abs()).clamp(min=0)

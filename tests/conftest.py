@@ -155,7 +155,7 @@ def refusal(cuelatch):
 
 @pytest.fixture
 def hurried(monkeypatch):
-    """Every stage of `prepare` runs, on little: a search tries its first setting only."""
+    """Every stage of `prepare` runs, on little: a search tries its first setting, and no economy."""
     from engine.models.stable_audio.backbone import HABITS
     from engine.preparation import calibration, compass, trials
     from engine.training import examples
@@ -165,6 +165,7 @@ def hurried(monkeypatch):
 
     monkeypatch.setattr(calibration, "descend", first)
     monkeypatch.setattr(calibration, "_cost", lambda base, takes, control: 0.5)
+    monkeypatch.setattr("engine.preparation.prepare.economise", lambda trials, tuned, *_: tuned)
     monkeypatch.setattr("engine.sampling.recipes.PAPER_STEPS", 5)
     for objective in ("v", "rectified_flow"):
         monkeypatch.setitem(HABITS, objective, HABITS[objective]._replace(steps=6))

@@ -115,7 +115,7 @@ def test_takes_are_the_same_with_graphs(rig, monkeypatch):
     renderer = Renderer("built-in", rig.device.type)
     cues = [Cue("flute", 1.0, notes=(Note(0, 1, pitch),), follow={"notes": 1.0}) for pitch in (60, 67)]
     replayed = [renderer.render(cue).takes[0].audio for cue in cues]
-    assert rig.captures == 1 < rig.replays
+    assert (rig.captures, rig.replays) == (2, 16)  # a graph with CFG and one without serve both cues
     monkeypatch.setattr(graphs, "is_on", lambda device: False)
     torch.testing.assert_close(replayed, [renderer.render(cue).takes[0].audio for cue in cues])
 

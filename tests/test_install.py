@@ -129,7 +129,7 @@ def test_a_missing_folder_is_named(refusal, tmp_path):
 )
 def test_the_usual_folders(tmp_path, monkeypatch, daw, system, expected):
     monkeypatch.setattr("pathlib.Path.home", lambda: tmp_path)
-    monkeypatch.setattr("bridge.daws.user_documents_path", lambda: tmp_path / "Documents")
+    monkeypatch.setattr("platformdirs.user_documents_path", lambda: tmp_path / "Documents")
     for name in ("APPDATA", "LOCALAPPDATA", "XDG_CONFIG_HOME"):
         monkeypatch.delenv(name, raising=False)
     for name in {expected, expected.replace("10", "8")}:

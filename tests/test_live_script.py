@@ -610,7 +610,7 @@ def test_a_take_that_is_out_of_place_keeps_its_own_lanes(taken, bridge, take, te
 @pytest.mark.parametrize(("words", "end"), [("", 20), (" 0.5", 14), (" --brace", 16)])
 def test_an_extension_plays_the_notes_that_follow_or_else_repeats(taken, bridge, words, end):
     longer = taken.result(f"cello --extend{words}!", taken.take)
-    assert (longer.start_time, longer.end_time, "come round again" in taken.log[-1]) == (4, end, True)
+    assert (longer.start_time, longer.end_time, "lanes repeat" in taken.log[-1]) == (4, end, True)
     taken.line.end_time, taken.line.loop_end = 13, 9
     taken.line._notes.append(live_stand_in.MidiNote(72, {"Time": 8, "Duration": 1, "Velocity": 100}))
     taken.result(f"cello --extend{words}!!", taken.take)
@@ -657,7 +657,7 @@ def test_any_clip_is_restyled_in_its_files_own_time(foley, bridge, changes, span
     styled = foley.result("dog --restyle --redo 1.2 --tail 0!", foley.clip)
     (cue,) = bridge.renderer.cues
     assert (source_span(cue), cue.redo) == (approx(span, abs=1e-3), approx(redo))
-    assert (cue.vary, cue.seconds, cue.sketch) == (0.7, span[1] - span[0], None)
+    assert (cue.vary, cue.seconds, cue.sketch.name) == (0.7, span[1] - span[0], cue.source.name)
     assert styled.canonical_parent.canonical_parent == foley.song.tracks[0]
     assert (styled.warp_mode, styled.pitch_coarse) == (foley.clip.warp_mode, foley.clip.pitch_coarse)
     assert (styled.start_time, styled.warping, styled.loop_end) == (8, bool(markers), 4)

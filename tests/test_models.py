@@ -22,8 +22,12 @@ def round_trip():
     backbone = load_backbone("built-in", pick_device())
 
     def through(audio):
-        latent = backbone.encode(torch.tensor(audio, dtype=torch.float32, device=backbone.device)[None, None])
-        return backbone.decode(latent, [torch.Generator(backbone.device).manual_seed(0)])[0, 0].cpu().numpy()
+        padded = np.pad(audio, (0, backbone.margin * backbone.hop))  # the decoder's last frames are not sound
+        latent = backbone.encode(
+            torch.tensor(padded, dtype=torch.float32, device=backbone.device)[None, None]
+        )
+        back = backbone.decode(latent, [torch.Generator(backbone.device).manual_seed(0)])
+        return back[0, 0, : len(audio)].cpu().numpy()
 
     return through
 

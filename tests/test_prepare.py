@@ -99,6 +99,32 @@ def test_a_setting_that_costs_the_prompts_sound_is_passed_over(cuelatch, monkeyp
     assert profile["recipes"]["fast"]["recipe"]["terms"]["hits"]["window"][1] == 0.5
 
 
+@pytest.mark.parametrize(
+    ("quality", "harm", "expected"),
+    [
+        (0.9, "nothing", ([0.7], [0.45, 1.0], 1)),
+        (0.9, "accuracy", ([0.7, 0.9], [0.45, 1.0], 1)),
+        (0.9, "quality", ([0.7], [0.3, 1.0], 1)),
+        (0.1, "nothing", ([0.7], [0.0, 1.0], 1)),
+    ],
+)
+def test_an_economy_is_kept_only_where_it_is_shown_to_hold(cuelatch, monkeypatch, quality, harm, expected):
+    """One listen may harm the accuracy of volume, and the shortest CFG the quality of everything."""
+
+    def take(self, recipe, cue, control):
+        guided = bool(recipe.terms or recipe.adapted)
+        error = 2.0 if harm == "accuracy" and control == "volume" and len(recipe.listens) == 1 else 0.01
+        lost = 0.07 * (harm == "quality" and recipe.contrast[0] > 0.4)
+        return trials.Take(error if guided else 0.8, quality - lost, 1.0, 1.0, [])
+
+    monkeypatch.setattr(trials.Trials, "_take", take)
+    monkeypatch.setattr(trials.Trials, "rough_spread", lambda *_: 1.0)
+    monkeypatch.setattr("engine.preparation.prepare.compass", lambda *_: (25, 104))
+    _, profile = prepared(cuelatch, "built-in", "--redo", "calibration", "--cues", 2)
+    recipe = profile["recipes"]["fast"]["recipe"]
+    assert (recipe["listens"], recipe["contrast"], recipe["iterations"]) == expected
+
+
 def test_where_heads_fail_the_rough_start_works_alone(cuelatch, monkeypatch):
     def take(self, recipe, cue, control):
         error = (0.1 if "grid" in recipe.rough else 0.8) + 0.2 * ("beats" in recipe.terms)

@@ -91,6 +91,15 @@ def test_a_long_cue_comes_back_from_a_silence_with_the_same_sound(renderer, monk
     assert within < 0.5 * np.mean([colour_gap(starts[n - 1], ends[n]) for n in range(3)])
 
 
+def test_a_take_that_fills_the_window_does_not_end_in_the_decoders_edge(renderer, monkeypatch):
+    monkeypatch.setattr(renderer.backbone, "max_frames", 64)
+    seconds, decode, seen = 64 * 2048 / RATE, renderer.backbone.decode, []
+    monkeypatch.setattr(renderer.backbone, "decode", lambda z, g: seen.append(z.shape[1]) or decode(z, g))
+    audio = play(renderer, Cue("bass", seconds, notes=(Note(0, 4, 40),), follow={"notes": 1}, raw=True))
+    assert seen == [64 + renderer.backbone.margin]
+    assert level(audio[-2048:]) < level(audio[-8192:-2048]) + 3
+
+
 def test_a_long_latent_is_decoded_in_pieces_with_no_dip_between_them(renderer, monkeypatch):
     monkeypatch.setattr("engine.models.builtin.backbone.PIECE", 20)
     monkeypatch.setattr(renderer.backbone, "max_frames", 40)

@@ -133,7 +133,7 @@ def _requests(args: argparse.Namespace) -> Callable[[Performance], Request]:
 
     def request(played: Performance) -> Request:
         asked = replace(played.asked, timbre=timbre)
-        made = make_request(args.prompt, played.seconds, played.found, asked, vars(args))
+        made = make_request(args.prompt, played.seconds, played.found, asked, {**vars(args), "start": None})
         return replace(made, notices=played.notices + made.notices)
 
     return request

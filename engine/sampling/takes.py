@@ -62,11 +62,12 @@ class Plan:
         self.rate = float(backbone.rate)
         needed = (cue.seconds + cue.tail) * backbone.rate / backbone.hop
         frames = max(math.ceil(needed) + backbone.margin, backbone.min_frames)
+        self.short = 0  # frames of the decoder's margin that the window has no room for
         if cue.loop:
             frames = max(round(needed), math.ceil(MIN_LOOP * backbone.rate / backbone.hop))
             self.rate = frames * backbone.hop * cue.rate / round(cue.seconds * cue.rate)
         elif needed <= backbone.max_frames:  # a margin alone is not worth a second window
-            frames = min(frames, backbone.max_frames)
+            frames, self.short = min(frames, backbone.max_frames), max(frames - backbone.max_frames, 0)
         self.heard = _stretched(cue, self.rate / backbone.rate) if cue.loop else cue
         fall = backbone.fall(cue.prompt) if cue.follow else 0.0
         canvas = Canvas(
@@ -164,7 +165,8 @@ class Plan:
         if not self.cue.loop:
             first, stop = max(first, 0), min(stop, whole.frames)
         latent = made[:, self._places(first, stop)]
-        decode = partial(backbone.decode, latent, generators)
+        padded = F.pad(latent.mT, (0, self.short), "replicate").mT
+        decode = partial(backbone.decode, padded, generators)
         return Batch(self.source.restored(decode) if self.source else decode(), latent, effort, first)
 
     def _is_anchored(self) -> bool:
