@@ -67,7 +67,8 @@ def timed(command: list[str], folder: Path) -> str:
         process.stdout.read()
     if process.returncode:
         raise SystemExit(f"{command[3:]} failed")
-    return f"{first:.2f} s | {early / 1e9:.2f} GB | {time.perf_counter() - start:.2f} s | {max(sizes) / 1e9:.2f} GB"
+    last = time.perf_counter() - start
+    return f"{first:.2f} s | {early / 1e9:.2f} GB | {last:.2f} s | {max(sizes) / 1e9:.2f} GB"
 
 
 def main() -> None:
