@@ -9,6 +9,7 @@ import pytest
 import soundfile
 from conftest import Client, StandInRenderer, bundle, message, note, render_with, tempo
 from pytest import approx
+from wavinfo import WavInfoReader
 
 from bridge.changes import CLOSE, RESTEER
 from bridge.records import recorded_cue
@@ -202,8 +203,6 @@ def test_a_take_tells_a_daw_its_place_tempo_and_loop(render):
         assert fact in loop
     assert "(OneShot," in shot
     assert "smpl" not in shot
-    from wavinfo import WavInfoReader
-
     assert WavInfoReader("b.wav").bext.time_reference == 235200
 
 

@@ -3,7 +3,6 @@
 import json
 import shutil
 import socket
-import struct
 import time
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from conftest import COMMAND, quarter_frames
 from pytest import approx
 from pythonosc.osc_message_builder import build_msg
 from studio import RATE, open_studio
+from wavinfo import WavInfoReader
 
 SYNC = 0.04  # s; JACK's block, and a busy machine
 
@@ -174,8 +174,7 @@ def test_a_take_lands_where_it_was_played_by_timecode_less_the_latency(studio, s
     position = record(take)["position"]
     assert position + first_sound(performance(take)) == approx(3600.8 - latency / 1000, abs=SYNC)
     assert f"at {position:.3f} s on the timeline" in running.text
-    chunk, stamp = struct.unpack_from("<12x4s342xQ", take.read_bytes())
-    assert (chunk, stamp) == (b"bext", round(position * soundfile.info(take).samplerate))
+    assert WavInfoReader(take).bext.time_reference == round(position * soundfile.info(take).samplerate)
 
 
 def test_reapers_osc_starts_and_stops_a_phrase(studio):
