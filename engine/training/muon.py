@@ -8,6 +8,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
+from engine.devices import fast_dtype
+
 MOMENTUM, DECAY = 0.95, 0.03
 QUINTIC, ROUNDS = (3.4445, -4.775, 2.0315), 5  # Keller Jordan's Newton-Schulz iteration
 
@@ -36,7 +38,7 @@ class Muon(torch.optim.Optimizer):
 
 def _orthogonal(matrices: Tensor) -> Tensor:
     tall = matrices.shape[1] > matrices.shape[2]
-    x = (matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-7)).bfloat16()
+    x = (matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-7)).to(fast_dtype(matrices.device))
     x = x.mT if tall else x
     for _ in range(ROUNDS):
         gram = x @ x.mT
