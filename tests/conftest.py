@@ -25,6 +25,7 @@ from bridge.places import settle_bridge_options
 from bridge.server import open_bridge
 
 ROOT = Path(__file__).parents[1]
+sys.path.append(str(ROOT))  # the benchmarks are not installed
 REAL_MIDI = ROOT.parent / "shared" / "real-files" / "midi"
 COMMAND = [sys.executable, "-c", "import sys; from bridge.cli import main; sys.exit(main())"]
 PPQ = 480

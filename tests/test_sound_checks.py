@@ -1,12 +1,7 @@
 """The sound checks' measures, on sounds whose figures are known."""
 
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
-
-sys.path.append(str(Path(__file__).parents[1]))  # the benchmarks are not installed
 
 from benchmarks.sound_checks import traits
 from benchmarks.sound_checks.likeness import likeness, patches
