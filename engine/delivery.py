@@ -64,8 +64,10 @@ def _let_in(new: np.ndarray, cue: Cue, join: int) -> np.ndarray:
 
 
 def _differ(first: np.ndarray, second: np.ndarray) -> bool:
-    powers = [[np.square(part).mean() + 1e-12 for part in np.array_split(one, 3)] for one in (first, second)]
-    return bool(np.abs(10 * np.log10(np.divide(*powers))).max() > DIFFERENT_DB)
+    def levels(audio: np.ndarray) -> np.ndarray:
+        return 10 * np.log10([np.square(part).mean() + 1e-12 for part in np.array_split(audio, 3)])
+
+    return bool(np.abs(levels(first) - levels(second)).max() > DIFFERENT_DB)
 
 
 def _converted(audio: np.ndarray, rate: float, cue: Cue) -> np.ndarray:
