@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 import soundfile
 
+from bridge.options import BPM_RANGE
 from engine.cue import Cue
 
 BEXT = struct.Struct("<256x32s50xQH254x")  # EBU Tech 3285: originator, time reference, version
@@ -46,4 +47,5 @@ def _tempo(cue: Cue) -> float | None:
     paces = [later - time for time, later in pairwise(cue.beats)]
     if not paces or max(paces) - min(paces) > STEADY or (cue.loop and "grid" not in cue.follow):
         return None
-    return round(60 * len(paces) / sum(paces), 3)
+    tempo = round(60 * len(paces) / sum(paces), 3)
+    return tempo if BPM_RANGE[0] <= tempo <= BPM_RANGE[1] else None

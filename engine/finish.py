@@ -83,6 +83,11 @@ def _missing_level(
     asked = asked_level(cue, times)
     fast = asked - smooth(asked, span(fall))
     applies = sounding(cue, times, fall).astype(float)
+    if not fall:  # a model may have made some of those moves itself; in a decay they cannot be told apart
+        lacking = -10 * applies * np.log10(smooth(power * 10 ** (-asked / 10), MOMENT / 2).clip(1e-6))
+        lacking -= smooth(lacking.clip(-most, most), SPAN)
+        bound = 2.5 * np.abs(fast)
+        fast = np.where(applies, lacking.clip(-bound, bound), fast)
     ratio = smooth(applies * power * 10 ** ((fast - asked) / 10), SPAN).clip(0)
     # Where the lane does not apply, as in a rest, the trim relaxes to nothing.
     trim = -10 * np.log10((ratio + 1e-3) / (smooth(applies, SPAN).clip(0) + 1e-3))

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from conftest import COMMAND, ROOT
 
+import engine
 from bridge.daws import DAWS
 from engine.evaluation import judge
 from engine.models.builtin.files import AUTOENCODER, SHIPPED, TRANSFORMER
@@ -22,7 +23,9 @@ def test_the_wheel_holds_what_the_product_reads_and_nothing_else():
     code = {path for folder in folders for kind in ("*.py", "*.lua") for path in folder.rglob(kind)}
     model = {AUTOENCODER, TRANSFORMER, adapter.FILE, profile.FILE, *profile.read_profile(SHIPPED).heads}
     credits = {SHIPPED / "credits.csv", judge.SHIPPED.with_name("judge-credits.csv")}
-    assert held == code | {SHIPPED / name for name in model} | {judge.SHIPPED} | credits
+    installed = Path(engine.__file__).parents[1]
+    data = {SHIPPED / name for name in model} | {judge.SHIPPED} | credits
+    assert held == code | {ROOT / path.relative_to(installed) for path in data}
 
 
 def test_help_imports_only_the_standard_library():

@@ -150,9 +150,10 @@ def test_progress_rises_and_can_cancel(renderer):
     assert 0 < seen[0] < 0.5 < seen[-1] < 0.7
 
 
-def test_the_finish_supplies_fast_moves_and_silence(renderer):
+@pytest.mark.parametrize("seed", range(3))
+def test_the_finish_supplies_fast_moves_and_silence(either, seed):
     lane = ((0, 0), (1, 0), (1, -15), (1.1, -15), (1.1, 0), (2, 0), (2, -200))
-    audio = play(renderer, cue("rain", 3.0, False, volume=lane))
+    audio = play(either, cue("rain", 3.0, False, volume=lane, seed=seed))
     assert [level(audio, 0.2, 0.8), level(audio, 1.01, 1.09)] == pytest.approx([-18, -33], abs=3)
     assert level(audio, 2.02, 3) < -150
 

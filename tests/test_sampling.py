@@ -18,7 +18,7 @@ PLAIN = Recipe(steps=20, eta=0.0, cfg=1.0, terms={"first": Term(), "second": Ter
 class Toy:
     """Every value is drawn from N(the prompt as a number, SPREAD)."""
 
-    distilled = False
+    distilled, device = False, torch.device("cpu")
 
     def __init__(self):
         self.times = []
