@@ -65,10 +65,10 @@ def changed_request(
     request = inherited(origin, prompt, seconds, found, asked, options, keeps_seed=not anew)
     cue = request.cue
     if redo:
-        if cue.loop and not (_is_whole_loop(origin) and _is_whole(origin, cue)):
+        if cue.loop and not (origin.is_whole_loop and _is_whole(origin, cue)):
             raise CueLatchError(f"Make a loop of {origin.name} first, and then redo a part of that.")
         return _from_audio(request, origin, vary, redo)
-    if longer and vary is None and (not cue.loop or _is_whole_loop(origin)):
+    if longer and vary is None and (not cue.loop or origin.is_whole_loop):
         return _extended(request, origin, origin.seconds)
     if anew:
         return _from_audio(request, origin, CLOSE if vary is None else vary)
@@ -77,10 +77,6 @@ def changed_request(
 
 def _is_whole(origin: Origin, cue: Cue) -> bool:
     return bool(origin.cue and not origin.start and abs(cue.seconds - origin.cue.seconds) <= SLACK)
-
-
-def _is_whole_loop(origin: Origin) -> bool:
-    return bool(origin.cue and origin.cue.loop and origin.seconds == origin.cue.seconds and not origin.start)
 
 
 def _again(request: Request, origin: Origin, seeded: bool) -> Request:

@@ -31,7 +31,7 @@ def inherited(
         form = {"rate": origin.sound.rate, "channels": origin.sound.audio.shape[1]}
         return make_request(prompt, seconds, found, asked, form | given)
     settings = {name: getattr(old, name) for name in (*STEERING, *OUTPUT, *["seed"] * keeps_seed)}
-    settings["loop"] = old.loop and not origin.start and seconds >= old.seconds == origin.seconds
+    settings["loop"] = origin.is_whole_loop and seconds >= old.seconds
     if given.get("loop"):
         del settings["tail"]
     settings["start"] = origin.position

@@ -51,6 +51,10 @@ class Origin:
         return bool(self.record and self.record.get("drawn"))
 
     @property
+    def is_whole_loop(self) -> bool:
+        return bool(self.cue and self.cue.loop and not self.start and self.seconds == self.cue.seconds)
+
+    @property
     def position(self) -> float | None:
         """On the timeline."""
         own = self.record.get("position") if self.record else None

@@ -8,12 +8,12 @@ from dataclasses import replace
 from statistics import fmean, median
 from typing import Any
 
-from engine.controls import steering
 from engine.cue import Cue
 from engine.preparation import calibration, shortcuts
 from engine.preparation.profile import YARDSTICKS, Tuned
 from engine.preparation.trials import Take, Trials, quality_lost, ticker, trial_cues
 from engine.sampling.recipes import Recipe
+from engine.sampling.window import steered
 
 ECONOMIES: tuple[dict[str, Any], ...] = (
     {"listens": (0.7,)},
@@ -66,9 +66,9 @@ def without_economies(recipe: Recipe, outline: Recipe) -> Recipe:
 
 def _as_used(recipe: Recipe, cue: Cue) -> Recipe:
     """Without the settings that this cue leaves unused, so that its take is made once."""
-    steered = [control for control in steering(cue).values() if recipe.terms.keys() & control.TERMS]
-    listens = recipe.listens if any(control.LISTENS for control in steered) else ()
-    return replace(recipe, listens=listens, iterations=recipe.iterations * bool(steered))
+    controls = steered(recipe, cue)
+    listens = recipe.listens if any(control.LISTENS for control in controls) else ()
+    return replace(recipe, listens=listens, iterations=recipe.iterations * bool(controls))
 
 
 def _holds(base: Sequence[Take], takes: Sequence[Take], control: str) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,11 @@ def sampled_frames(backbone: Backbone, recipe: Recipe, frames: int) -> int:
     return max(frames, recipe.window) if recipe.window else backbone.latent_frames(frames)
 
 
+def steered(recipe: Recipe, cue: Cue) -> list[ModuleType]:
+    """The cue's controls that the recipe follows by their distances."""
+    return [control for control in steering(cue).values() if recipe.terms.keys() & control.TERMS]
+
+
 def text_scale(backbone: Backbone, recipe: Recipe, cue: Cue) -> float:
     usual = backbone.habits.cfg if cue.avoid and recipe.cfg == 1 else recipe.cfg  # 1 would ignore it
     return usual if cue.text_scale is None else cue.text_scale
@@ -57,7 +63,7 @@ class Window:
         self.period = min(period or self.frames, self.frames)
         self.controls = steering(cue)
         self.told = self._told(palette) if palette else None
-        self.steered = [control for control in self.controls.values() if recipe.terms.keys() & control.TERMS]
+        self.steered = steered(recipe, cue)
         self.goals = {
             name: (distance, cue.follow[control.LANE])
             for control in self.steered

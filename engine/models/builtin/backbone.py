@@ -92,7 +92,7 @@ class BuiltIn:
         return self.transformer.style(torch.stack(embeddings).to(self.device))
 
     def denoise(self, latent: Tensor, t: float, conditioning: Tensor) -> Estimate:
-        return v_estimate(latent, t, *self.predict(latent, latent.new_full((1,), t), conditioning))
+        return self.estimate(latent, t, *self.predict(latent, latent.new_full((1,), t), conditioning))
 
     def predict(self, latent: Tensor, times: Tensor, conditioning: Tensor) -> tuple[Tensor, Tensor]:
         return self.transformer(latent, times[:1], conditioning)
